@@ -1,0 +1,1 @@
+"""Latency, throughput and memory on your own hardware."""

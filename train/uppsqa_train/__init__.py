@@ -1,0 +1,1 @@
+"""Train SA-MOS. Needs the [train] extra."""

@@ -1,0 +1,55 @@
+"""The twin's losses."""
+
+import torch
+from torch import Tensor
+
+from uppsqa_edge.pooling import bounded
+from uppsqa_edge.preference import preference
+
+from .batches import Batch
+from .recipe import Recipe
+
+LADDER_SHARPNESS = 6
+"""A ladder's order is certain, so a small difference in the right direction is enough."""
+EVENT_DEPTH = 1.5
+"""How far a glitch's frames should score under the rest of the clip."""
+
+
+def rated_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
+    """The paper's: mean squared errors of the MOS and of the preference, with equal weights."""
+    scores = _means(frames)
+    if recipe.mos_loss:
+        scores = bounded(scores)
+    return recipe.mos_loss * _mos_loss(scores, batch) + recipe.preference_loss * _preference_loss(scores, batch)
+
+
+def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
+    """Order, the teachers' scores, and frame scores that are level except where a glitch strikes."""
+    raw = _means(frames)
+    loss = _preference_loss(LADDER_SHARPNESS * raw, batch) + recipe.mos_loss * _mos_loss(bounded(raw), batch)
+    calm = list(frames)
+    for index, start, end in batch.events:
+        count = len(frames[index])
+        first, last = int(start * count), min(int(end * count) + 1, count)
+        calm[index] = torch.cat([frames[index][:first], frames[index][last:]])
+        depth = calm[index].mean() - frames[index][first:last].mean()
+        loss = loss + (EVENT_DEPTH - depth).relu().square() / len(frames)
+    return loss + 0.1 * torch.stack([scores.var(correction=0) for scores in calm]).mean()
+
+
+def _means(frames: list[Tensor]) -> Tensor:
+    return torch.stack([scores.mean() for scores in frames])
+
+
+def _mos_loss(scores: Tensor, batch: Batch) -> Tensor:
+    mos = batch.mos.to(scores.device)
+    return _mean_square(scores[~mos.isnan()] - mos[~mos.isnan()])
+
+
+def _preference_loss(scores: Tensor, batch: Batch) -> Tensor:
+    first, second = scores[batch.pairs.to(scores.device)].unbind(1)
+    return _mean_square(preference(first - second, torch.tanh) - batch.labels.to(scores.device))
+
+
+def _mean_square(errors: Tensor) -> Tensor:
+    return errors.square().sum() / max(1, len(errors))

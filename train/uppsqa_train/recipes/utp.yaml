@@ -1,0 +1,3 @@
+# A baseline: UTP*. One branch, a BiLSTM and a linear layer, trained on pairs.
+base: large
+model: {acoustic: false, processor: 0, hidden: 0}

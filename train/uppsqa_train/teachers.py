@@ -1,0 +1,60 @@
+"""Targets for ladders, from two teachers that are reliable on different audio. They are model-labelled."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from uppsqa_edge.errors import DataError
+from uppsqa_edge.ratings import Clip
+from uppsqa_edge.tables import number, read_columns
+
+from .checkpoint import load_checkpoint
+from .engine import start_engine
+from .ladders import Rung, read_ladders, write_ladders
+from .store import Store
+
+RESYNTHESIS = ("vocoder", "codec")
+"""Faults like those in BVCC, on which our own teacher has a say. Distill-MOS alone judges the rest."""
+LEAST_LOSS = 0.4
+"""The share of a clip's quality that the severest fault costs at least, where the teachers don't hear it."""
+
+
+def taught(rungs: list[Rung]) -> list[Rung]:
+    """The rungs that our own teacher hears."""
+    training = (rung for rung in rungs if rung.split == "train")
+    return [r for r in training if r.fault in RESYNTHESIS or (r.source == "synthetic" and not r.severity)]
+
+
+def label_ladders(folder: Path, teacher: Path, cache: Path, precision: str | None) -> None:
+    distill = {row["path"]: number(row["score"]) for row in read_columns(folder / "distill_mos.csv", "path", "score")}
+    ladders = read_ladders(folder)
+    wanted = [ladder for ladder in ladders if ladder[0].split == "train" and ladder[0].source != "none"]
+    if missing := [rung.path for ladder in wanted for rung in ladder if rung.path not in distill]:
+        raise DataError(f"distill_mos.csv lacks {len(missing)} clips, such as {missing[0]}; finish labelling them")
+    asked = [rung.path for ladder in wanted for rung in taught(ladder)]
+    engine, checkpoint = start_engine(precision), load_checkpoint(teacher)
+    if not checkpoint.scale.mos:
+        raise DataError(f"{teacher} has no MOS scale, so it can't be a teacher")
+    with engine.autocast():
+        store = Store(cache, checkpoint.model.to(engine.device))
+        store.add([Clip(folder / path) for path in asked])
+    ours = dict(zip(asked, store.scores((folder / path for path in asked), True).tolist(), strict=True))
+    labelled = {ladder[0].ladder: targets(ladder, distill, ours) for ladder in wanted}
+    write_ladders(folder, [rung for ladder in ladders for rung in labelled.get(ladder[0].ladder, ladder)])
+
+
+def targets(ladder: list[Rung], distill: dict[str, float], ours: dict[str, float]) -> list[Rung]:
+    """The teachers' scales differ, so each says only what share of the unharmed clip's quality a rung keeps."""
+    top = ladder[0]
+    if top.source == "rated":
+        quality = top.mos
+    elif top.source == "synthetic":  # Distill-MOS hears how clean a voice is, more than how natural
+        quality = 0.7 * ours[top.path] + 0.3 * distill[top.path]
+    else:
+        quality = distill[top.path]
+    teachers = [distill, ours] if top.fault in RESYNTHESIS else [distill]
+    heard = np.array([[max(teacher[rung.path] - 1, 0.05) for rung in ladder] for teacher in teachers])
+    ceiling = 1 - LEAST_LOSS * np.array([rung.severity for rung in ladder]) ** 1.5
+    kept = np.minimum.accumulate(np.minimum((heard / heard[:, :1]).mean(0), ceiling))
+    return [replace(rung, mos=round(1 + (quality - 1) * share, 4)) for rung, share in zip(ladder, kept, strict=True)]
