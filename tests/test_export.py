@@ -16,7 +16,7 @@ from uppsqa_edge.runtime import BUNDLED
 from uppsqa_export import exporter, sensitivity
 from uppsqa_export.cli import main
 from uppsqa_export.trace import trace
-from uppsqa_export.verify import measure_drift, shipped_clips, torch_score
+from uppsqa_export.verify import measure_drift, shipped_clips
 from uppsqa_train import cli as training
 from uppsqa_train.checkpoint import load_checkpoint
 
@@ -56,7 +56,7 @@ def test_the_float_graph_matches_pytorch_at_any_length(request, speech, recipe):
 def test_lower_precisions_pass_the_check(request, recipe, precision):
     checkpoint, graph = request.getfixturevalue(recipe)
     file, clips = exporter.model_file(checkpoint, graph, precision), shipped_clips()
-    assert measure_drift(PreferenceScorer(file), clips, np.array([torch_score(checkpoint, c) for c in clips])).passed
+    assert measure_drift(PreferenceScorer(file), clips, np.array([checkpoint.score(c) for c in clips])).passed
     model = onnx.load_from_string(file)
     assert (model.ir_version, b"DynamicQuantizeMatMul" in file) == (8, precision == "int8")
     assert str(ROOT).encode() not in file
@@ -77,7 +77,7 @@ def test_the_bundled_files_come_from_the_bundled_checkpoint(run, bundled, traced
     fresh, shipped, exact = (PreferenceScorer(file) for file in ("model.onnx", BUNDLED["cpu"], BUNDLED["cuda"]))
     assert fresh.info.reference == pytest.approx(shipped.info.reference, abs=0.03)
     assert fresh.info.scale == shipped.info.scale == exact.info.scale == bundled[0].scale
-    assert all(exact.score(c) == pytest.approx(torch_score(bundled[0], c), abs=1e-3) for c in shipped_clips())
+    assert all(exact.score(c) == pytest.approx(bundled[0].score(c), abs=1e-3) for c in shipped_clips())
     assert max(fresh.size, shipped.size) <= 5_000_000
 
 

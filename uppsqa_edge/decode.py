@@ -1,5 +1,6 @@
 """Whatever a caller passes as audio, as blocks of float samples at its own rate."""
 
+import copy
 import io
 import os
 from collections.abc import Iterator
@@ -24,6 +25,13 @@ def name_of(audio: Audio) -> str | None:
     """The path of a file or an open file; None for audio in memory."""
     name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
     return os.fspath(name) if isinstance(name, str | os.PathLike) else None
+
+
+def detached(audio: Audio) -> Audio:
+    """A copy of samples that their owner might overwrite before they are scored."""
+    if isinstance(audio, tuple) and len(audio) == 2:
+        return detached(audio[0]), audio[1]
+    return audio if isinstance(audio, np.memmap) or hasattr(audio, "read") else copy.copy(audio)
 
 
 def decode(audio: Audio, sample_rate: int | None) -> Iterator[Block]:

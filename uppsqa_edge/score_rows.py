@@ -42,7 +42,8 @@ def resume(file: Path, style: str, scorer: PreferenceScorer) -> dict[str, bool]:
     whole = data[: data.rfind(b"\n") + 1]
     try:
         lines = io.StringIO(whole.decode(), newline="")
-        if data and not data.startswith((header(style) or '{"index": ').encode()):
+        opening = (header(style) or '{"index": ').encode()
+        if not opening.startswith(data[: len(opening)]):
             raise ValueError("it starts differently")
         rows = csv.DictReader(lines, strict=True) if style == "csv" else map(json.loads, lines)
         done = {}

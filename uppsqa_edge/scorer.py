@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice, takewhile
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .audio import Window, windows
-from .decode import Audio, name_of
+from .decode import Audio, detached, name_of
 from .errors import AudioError, ModelError
 from .info import ModelInfo
 from .parallel import ordered_map
@@ -89,7 +89,7 @@ class PreferenceScorer:
         """Lazy, in order and parallel. A clip that can't be scored gives a result with its error."""
         if isinstance(clips, str | bytes | os.PathLike) or getattr(clips, "ndim", 2) < 2:
             raise AudioError("expected several clips, in a list or an iterator; for one clip, use score")
-        return self._score_many(clips, sample_rate)
+        return self._score_many(clips if isinstance(clips, Sequence) else map(detached, clips), sample_rate)
 
     def rank(self, candidates: Iterable[Audio], sample_rate: int | None = None) -> list[ClipScore]:
         """Takes of one text, best first. Failed takes come last; one of an odd length has a warning."""

@@ -67,9 +67,7 @@ def _print(m: Measurement) -> None:
     rates = ", ".join(f"{row.clips_per_second:.1f} with {row.threads}" for row in m.throughput)
     print(f"\n{THROUGHPUT_SECONDS} s clips a second, by thread count: {rates}")
     verdict = "match" if m.check.passed else "DO NOT MATCH"
-    print(
-        f"scores {verdict} the export's: off by {m.check.largest_difference:.4f} at most, of {m.check.tolerance} allowed"
-    )
+    print(f"scores {verdict} the export's: off by {m.check.largest_difference:.4f} at most (limit {m.check.tolerance})")
 
 
 if __name__ == "__main__":

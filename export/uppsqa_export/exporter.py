@@ -18,7 +18,7 @@ from .float16 import to_float16
 from .graphs import halved, sealed
 from .quantize import quantize
 from .trace import trace
-from .verify import LIMITS, Drift, measure_drift, shipped_clips, torch_score
+from .verify import LIMITS, Drift, measure_drift, shipped_clips
 
 MAX_BYTES = 2**31 - 2**24
 """One ONNX file holds at most 2 GB."""
@@ -39,7 +39,7 @@ def export(source: Path | None, out: Path, precision: str = "float32", clips: Se
     if 4 * sum(weight.numel() for weight in checkpoint.model.parameters()) > MAX_BYTES:
         raise ModelError("the model is too large for one ONNX file (2 GB); keep fewer layers")
     clips = clips or shipped_clips()
-    expected = np.array([torch_score(checkpoint, clip) for clip in clips])
+    expected = np.array([checkpoint.score(clip) for clip in clips])
     file = model_file(checkpoint, trace(checkpoint.model), precision)
     drift = measure_drift(PreferenceScorer(file), clips, expected)
     if not drift.passed:

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from uppsqa_edge import PreferenceScorer
-from uppsqa_edge.audio import RATE, load, windows
+from uppsqa_edge.audio import RATE, load
 from uppsqa_edge.decode import Audio
-from uppsqa_edge.pooling import Heard, clip_score
 from uppsqa_edge.runtime import CLIPS
-from uppsqa_train.checkpoint import Checkpoint
 
 LIMITS = {"float32": (1e-3, 1e-3), "float16": (0.01, 0.05), "int8": (0.03, 0.2)}
 """The most that scores may drift from PyTorch's: on average, and on any one clip."""
@@ -43,22 +40,18 @@ def shipped_clips() -> list[Audio]:
     return [*paths, *((joined[RATE:][: int(seconds * RATE)], RATE) for seconds in (0.5, 3.7, 19))]
 
 
-@torch.no_grad()
-def torch_score(checkpoint: Checkpoint, audio: Audio, sample_rate: int | None = None) -> float:
-    model = checkpoint.model
-    cut = windows(audio, sample_rate, model.config.preprocessing)
-    return clip_score([Heard.of(w, model([torch.from_numpy(w.samples)])[0].numpy()) for w in cut], checkpoint.scale.mos)
-
-
 def measure_drift(scorer: PreferenceScorer, clips: Sequence[Audio], expected: np.ndarray) -> Drift:
-    scores = np.array([scorer.score(clip) for clip in clips])
+    return drift_of(np.array([scorer.score(clip) for clip in clips]), expected, scorer.info.precision)
+
+
+def drift_of(scores: np.ndarray, expected: np.ndarray, precision: str) -> Drift:
     errors = np.abs(scores - expected)
     tallies = np.zeros(4, int)
-    for index in range(len(clips)):
+    for index in range(len(scores)):
         gaps = expected[index] - expected[:index]
         flips, wide = (np.sign(scores[index] - scores[:index]) != np.sign(gaps)) & (gaps != 0), abs(gaps) >= CLEAR
         tallies += np.sum([gaps != 0, flips, wide, flips & wide], 1)
     pairs, flipped, clear, clear_flipped = tallies.tolist()
-    mean_limit, limit = LIMITS[scorer.info.precision]
+    mean_limit, limit = LIMITS[precision]
     passed = errors.mean() <= mean_limit and errors.max() <= limit and clear_flipped <= MAX_CLEAR_FLIPS * clear
-    return Drift(len(clips), float(errors.mean()), float(errors.max()), pairs, flipped, bool(passed))
+    return Drift(len(scores), float(errors.mean()), float(errors.max()), pairs, flipped, bool(passed))

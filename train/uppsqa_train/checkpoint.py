@@ -8,9 +8,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from uppsqa_edge.audio import windows
+from uppsqa_edge.decode import Audio
 from uppsqa_edge.errors import ModelError
 from uppsqa_edge.files import replacing
 from uppsqa_edge.info import INFO_KEY, Scale, check_format
+from uppsqa_edge.pooling import Heard, clip_score
 
 from .config import ModelConfig
 from .model import SAMOS
@@ -25,6 +28,14 @@ class Checkpoint:
     model: SAMOS
     name: str
     scale: Scale
+
+    @torch.no_grad()
+    def score(self, audio: Audio, sample_rate: int | None = None) -> float:
+        """What `PreferenceScorer.score` gives, from PyTorch."""
+        cut = windows(audio, sample_rate, self.model.config.preprocessing)
+        return clip_score(
+            [Heard.of(w, self.model([torch.from_numpy(w.samples)])[0].numpy()) for w in cut], self.scale.mos
+        )
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

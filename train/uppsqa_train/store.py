@@ -76,7 +76,7 @@ class Store:
         if not self.branches:
             return self._read(path, "wave", index).float()
         parts = [self._read(path, key, index) for key in self.branches]
-        return torch.cat([part[: min(map(len, parts))] for part in parts], -1)
+        return torch.cat([part[: min(map(len, parts))].float() for part in parts], -1)
 
     @torch.no_grad()
     def scores(self, paths: Iterable[Path], mos_scale: bool, model: SAMOS | None = None) -> np.ndarray:

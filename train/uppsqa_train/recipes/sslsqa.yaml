@@ -2,3 +2,4 @@
 base: large
 model: {acoustic: false, processor: 0, lstm: 0, hidden: 0}
 preference_loss: false
+head_rate: 1.0e-2
