@@ -1,4 +1,4 @@
-"""With onnxruntime-gpu installed: check that a float graph's operators have CUDA kernels, and try the device.
+"""With onnxruntime-gpu on Linux: check that a float graph's operators have CUDA kernels, and try the device.
 
 python scripts/check_cuda.py [MODEL.onnx...]        (also needs the onnx package)
 """
@@ -10,17 +10,29 @@ import onnx
 
 from uppsqa_bench.measure import check_scores
 from uppsqa_edge import ModelError, PreferenceScorer
-from uppsqa_edge.runtime import BUNDLED, CUDA, onnxruntime
+from uppsqa_edge.runtime import BUNDLED, onnxruntime
+
+
+CLASSES = {"LayerNormalization": "LayerNorm"}
+HOST = {"Shape"}
+"""Reads no tensor data, so it has no kernel to run."""
+
+
+def has_kernel(library: bytes, operator: str) -> bool:
+    """By the kernel's C++ class name in the provider's library, since listing the registry needs a GPU driver."""
+    name = CLASSES.get(operator, operator)
+    return any(f"4cuda{len(name)}{name}{end}".encode() in library for end in "IE")
 
 
 def main(models: list[Path]) -> bool:
-    registered = onnxruntime.capi._pybind_state.get_all_opkernel_def()
-    kernels = {(kernel.domain, kernel.op_name) for kernel in registered if kernel.provider == CUDA}
+    library = (Path(onnxruntime.__file__).parent / "capi/libonnxruntime_providers_cuda.so").read_bytes()
+    assert not has_kernel(library, "DynamicQuantizeMatMul"), "the search should tell operators apart"
     passed = True
     for model in models:
-        operators = {(node.domain, node.op_type) for node in onnx.load(model).graph.node}
-        print(f"{model.name}: {len(operators)} kinds of operator; without a CUDA kernel: {sorted(operators - kernels)}")
-        passed &= operators <= kernels
+        operators = {node.op_type for node in onnx.load(model).graph.node} - HOST
+        lacking = sorted(operator for operator in operators if not has_kernel(library, operator))
+        print(f"{model.name}: {len(operators)} kinds of operator; without a CUDA kernel: {lacking or 'none'}")
+        passed &= not lacking
         try:
             check = check_scores(PreferenceScorer(model, device="cuda"))
             print(f"ran on CUDA: {check}")

@@ -151,6 +151,7 @@ def test_cuda_is_never_silently_the_cpu(monkeypatch):
     monkeypatch.setattr(
         runtime, "open_session", lambda file, threads, _, real=runtime.open_session: real(file, threads)
     )
+    monkeypatch.setattr(runtime, "_load_cuda_libraries", lambda: None)
     with pytest.raises(ModelError, match="CUDA can't run here"):
         PreferenceScorer(device="cuda")
     fallen_back = PreferenceScorer(device="auto")

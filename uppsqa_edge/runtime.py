@@ -1,9 +1,11 @@
 """A model file on onnxruntime: the device, the threads, and one window a call."""
 
+import ctypes
+import io
 import math
 import os
 import threading
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,16 @@ def open_session(file: bytes, threads: int, device: str = "cpu") -> Any:
     session = onnxruntime.InferenceSession(file, options, providers, enable_fallback=0)
     session.disable_fallback()
     return session
+
+
+def _load_cuda_libraries() -> None:
+    """Fail here, quietly, where onnxruntime would print its own complaints."""
+    ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    if hasattr(onnxruntime, "preload_dlls"):
+        with redirect_stdout(io.StringIO()) as said:
+            onnxruntime.preload_dlls()
+        if "Failed to load" in said.getvalue():
+            raise RuntimeError(said.getvalue().splitlines()[0])
 
 
 class Runner:
@@ -120,8 +132,7 @@ class Runner:
         self.device = "cuda"
         self._sessions.clear()
         try:
-            if hasattr(onnxruntime, "preload_dlls"):
-                onnxruntime.preload_dlls()
+            _load_cuda_libraries()
             # A provider that fails to start is only logged, and the session runs on the CPU.
             if self.session(1).get_providers()[0] != CUDA:
                 raise RuntimeError("its libraries did not load")
