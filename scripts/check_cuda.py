@@ -12,8 +12,7 @@ from uppsqa_bench.measure import check_scores
 from uppsqa_edge import ModelError, PreferenceScorer
 from uppsqa_edge.runtime import BUNDLED, onnxruntime
 
-
-CLASSES = {"LayerNormalization": "LayerNorm"}
+CLASSES = {"LayerNormalization": "LayerNorm", "Split": "SplitKernel", "Min": "VariadicElementwiseOp"}
 HOST = {"Shape"}
 """Reads no tensor data, so it has no kernel to run."""
 

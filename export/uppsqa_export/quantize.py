@@ -26,7 +26,7 @@ def quantize(model: onnx.ModelProto, settings: Preprocessing) -> onnx.ModelProto
     ]
     seen = observe(model, list(dict.fromkeys(node.input[0] for node in products)), settings)
     readers = Counter(name for node in nodes for name in node.input)
-    norms = {n.output[0]: n for n in nodes if n.op_type == "LayerNormalization" and len(n.input) == 3}
+    norms = {n.output[0]: n for n in nodes if n.op_type == "LayerNormalization"}
     biases = {n.input[0]: n for n in nodes if n.op_type == "Add" and np.ndim(values.get(n.input[1], 0)) == 1}
     replaced: dict[str, list[onnx.NodeProto]] = {}
     for node in products:

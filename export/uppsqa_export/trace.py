@@ -2,17 +2,20 @@
 
 import copy
 import logging
+import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import onnx
 import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from uppsqa_edge.audio import RATE
 from uppsqa_train.encoders import LogMel, PowerSpectrum
-from uppsqa_train.layers import Attend, BiLSTM, unfold
+from uppsqa_train.layers import Attend, BiLSTM, Unfold
 from uppsqa_train.model import SAMOS
 
 from .graphs import constants, rebuilt
@@ -31,6 +34,21 @@ class _Whole(nn.Module):
         return self.model.frame_scores(self.model.joined(self.model.encode(samples)), [])
 
 
+class _GatherUnfold(nn.Module):
+    """One copy, of runs as long as they can be, where slices and a concatenation would make two."""
+
+    def __init__(self, source: Unfold) -> None:
+        super().__init__()
+        self.kernel, self.stride = source.kernel, source.stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        run = math.gcd(self.kernel, self.stride)
+        count = (x.shape[1] - self.kernel) // self.stride + 1
+        rows = (x if run == 1 else x[:, : x.shape[1] // run * run]).reshape(-1, run * x.shape[2])
+        places = torch.arange(count)[:, None] * (self.stride // run) + torch.arange(self.kernel // run)
+        return F.embedding(places, rows).reshape(1, count, self.kernel * x.shape[2])
+
+
 class _MatrixSpectrum(nn.Module):
     """The DFT as matrix products, which are faster than onnxruntime's STFT and run on CUDA.
 
@@ -43,10 +61,11 @@ class _MatrixSpectrum(nn.Module):
         super().__init__()
         steps = np.arange(LogMel.SIZE // 2)[:, None]
         window = np.cos(np.pi * steps / LogMel.SIZE) ** 2 * np.where(steps, 1, 0.5)
+        self.unfold = _GatherUnfold(Unfold(LogMel.SIZE, LogMel.HOP))
         self.register_buffer("window", torch.tensor(window).float())
 
     def forward(self, wave: Tensor) -> Tensor:
-        frames, half = unfold(wave[..., None], LogMel.SIZE, LogMel.HOP), LogMel.SIZE // 2
+        frames, half = self.unfold(wave[..., None]), LogMel.SIZE // 2
         after, before = frames[..., half:], frames[..., 1 : half + 1].flip(-1)
         # The file holds only the recipe for these matrices, which onnxruntime works out as it loads.
         angles = (torch.arange(half)[:, None] * torch.arange(LogMel.BINS) % LogMel.SIZE).float() * (np.pi / half)
@@ -106,7 +125,13 @@ class _FusedBiLSTM(nn.Module):
         return out.flatten(1)
 
 
-_FASTER = {PowerSpectrum: _MatrixSpectrum, Attend: _FusedAttend, nn.GELU: _FusedGelu, BiLSTM: _FusedBiLSTM}
+_FASTER: dict[type, Callable[..., nn.Module]] = {
+    Unfold: _GatherUnfold,
+    PowerSpectrum: _MatrixSpectrum,
+    Attend: _FusedAttend,
+    nn.GELU: _FusedGelu,
+    BiLSTM: _FusedBiLSTM,
+}
 
 
 def trace(model: SAMOS) -> onnx.ModelProto:
@@ -132,4 +157,10 @@ def trace(model: SAMOS) -> onnx.ModelProto:
     assert program
     onnxscript.optimizer.optimize(program.model, output_size_limit=FOLDED_SIZE)
     traced = program.model_proto
-    return rebuilt(traced, list(traced.graph.node), constants(traced))
+    values = constants(traced)
+    for node in traced.graph.node:
+        # onnxruntime 1.16 aborts the process on a layer norm with no bias.
+        if node.op_type == "LayerNormalization" and len(node.input) == 2:
+            node.input.append(f"{node.input[1]}.zeros")
+            values[node.input[2]] = np.zeros_like(values[node.input[1]])
+    return rebuilt(traced, list(traced.graph.node), values)

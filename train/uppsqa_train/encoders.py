@@ -16,7 +16,7 @@ from uppsqa_edge.audio import RATE
 from uppsqa_edge.errors import ModelError
 
 from .config import EncoderConfig
-from .layers import Block, Convolution, pool, unfold
+from .layers import Block, Convolution, Unfold, pool
 
 
 class LogMel(nn.Module):
@@ -84,13 +84,13 @@ class FirstLayer(nn.Module):
 
     def __init__(self, source: Any) -> None:
         super().__init__()
-        self.kernel, self.stride = source.conv.kernel_size[0], source.conv.stride[0]
+        self.unfold = Unfold(source.conv.kernel_size[0], source.conv.stride[0])
         self.weight = nn.Parameter(source.conv.weight.detach()[:, 0].T.contiguous())
         self.gain, self.bias, self.eps = source.layer_norm.weight, source.layer_norm.bias, source.layer_norm.eps
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            taps = unfold(x, self.kernel, self.stride)
+            taps = self.unfold(x)
             taps = taps - taps.mean(1, keepdim=True)
             # In float64: speech's taps are so alike that a high-pass channel's variance is a tiny difference.
             wide, filters = taps.double(), self.weight.double()

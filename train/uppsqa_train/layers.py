@@ -11,17 +11,16 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 
-def unfold(x: Tensor, kernel: int, stride: int) -> Tensor:
-    """Each `kernel` frames side by side, every `stride` frames, from reshapes and contiguous slices."""
-    batch, length, width = x.shape
-    count = (length - kernel) // stride + 1
-    spans = -(-kernel // stride)
-    rows = count + spans - 1
-    if kernel % stride:
-        x = F.pad(x, (0, 0, 0, stride))
-    x = x[:, : rows * stride].reshape(batch, rows, stride * width)
-    parts = [x[:, i : i + count, : min(stride, kernel - i * stride) * width] for i in range(spans)]
-    return torch.cat(parts, -1) if spans > 1 else parts[0]
+class Unfold(nn.Module):
+    """Each `kernel` frames side by side, every `stride` frames, from slices, whose gradients are cheap."""
+
+    def __init__(self, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.kernel, self.stride = kernel, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        last = x.shape[1] - self.kernel
+        return torch.cat([x[:, tap : tap + last + 1 : self.stride] for tap in range(self.kernel)], -1)
 
 
 def pool(x: Tensor, factor: int) -> Tensor:
@@ -51,13 +50,13 @@ class Convolution(nn.Module):
 
     def __init__(self, source: nn.Conv1d) -> None:
         super().__init__()
-        self.kernel, self.stride, self.padding = source.kernel_size[0], source.stride[0], int(source.padding[0])
+        self.unfold, self.padding = Unfold(source.kernel_size[0], source.stride[0]), int(source.padding[0])
         self.product = linear(source.weight.permute(0, 2, 1).flatten(1), source.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.padding:
             x = F.pad(x, (0, 0, self.padding, self.padding))
-        return self.product(unfold(x, self.kernel, self.stride))
+        return self.product(self.unfold(x))
 
 
 class Attend(nn.Module):
