@@ -84,6 +84,12 @@ def test_piped_files_with_no_length(scorer, tmp_path, command):
     assert scorer.score(tmp_path / "piped.wav") == scorer.score(data) == scorer.score(A)
 
 
+def test_a_streamed_wav_whose_header_says_it_is_empty(scorer, tmp_path):
+    streamed = write(tmp_path / "streamed.wav", np.zeros(0))
+    streamed.write_bytes(streamed.read_bytes() + A.read_bytes()[44:])
+    assert scorer.score(streamed) == scorer.score(A)
+
+
 @needs("ffmpeg")
 @pytest.mark.parametrize("name", ["phone.m4a", "browser.webm"])
 def test_media_files_need_their_extra(scorer, tmp_path, monkeypatch, name):

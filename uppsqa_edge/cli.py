@@ -121,7 +121,7 @@ def _score(args: argparse.Namespace) -> int:
     if style == "text" and not scorer.info.scale.mos:
         console.note(console.NO_MOS_SCALE)
     todo = [index for index, path in enumerate(clips) if score_rows.key(path) not in done]
-    results = scorer.score_many(clips[index] for index in todo)
+    results = scorer.score_many([clips[index] for index in todo])
     if failed := sum(done.values()):
         console.note(f"{failed} clips failed in the earlier run; remove their rows to try them again")
     file = args.output and args.output.open("a", encoding="utf-8", errors="backslashreplace", newline="")

@@ -19,6 +19,8 @@ Block = tuple[np.ndarray, int]
 
 BLOCK_FRAMES = 1 << 18
 MAX_CHANNELS = 8
+_UNFINISHED = (8).to_bytes(4, "little")
+"""The RIFF size at which libsndfile reads an apparently empty WAV to the end of the file."""
 
 
 def name_of(audio: Audio) -> str | None:
@@ -111,6 +113,10 @@ def _file_blocks(file: IO[bytes]) -> Iterator[Block]:
     try:
         # A descriptor is read without the GIL. libsndfile closes it, on failure too.
         with _Stream(os.dup(file.fileno()) if isinstance(file, io.FileIO) else file) as sound:
+            if not sound.frames and header[:4] == b"RIFF" and header[4:8] != _UNFINISHED:
+                # Streaming servers put a length of zero in the header.
+                file.seek(8)
+                yield from _file_blocks(io.BytesIO(b"RIFF" + _UNFINISHED + file.read()))
             while len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
                 yield block, sound.samplerate
     except soundfile.LibsndfileError as error:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -93,8 +94,10 @@ def _headless(cells: list[str]) -> list[str] | None:
 
 
 def _split(cells: dict[str, str]) -> str:
-    text = (cells.get("split") or cells.get("db", "")).lower()
-    return next((split for word, split in SPLITS.items() if word in text), cells.get("split", ""))
+    words = re.findall("[a-z]+", (cells.get("split") or cells.get("db", "")).lower())
+    return next(
+        (split for w in words for start, split in SPLITS.items() if w.startswith(start)), cells.get("split", "")
+    )
 
 
 class _Reader:

@@ -113,15 +113,16 @@ class PreferenceScorer:
         return Heard.of(window, self._runner.frames(window.samples, alone=False))
 
     def _score_many(self, clips: Iterable[Audio], sample_rate: int | None) -> Iterator[ClipScore]:
-        abandoned = threading.Event()
+        abandoned, alone = threading.Event(), isinstance(clips, Sequence) and len(clips) == 1
+
+        def hear(audio: Audio) -> list[Heard]:
+            stream = takewhile(lambda _: not abandoned.is_set(), windows(audio, sample_rate, self.info.preprocessing))
+            return list(map(self._hear_beside_others, stream))
 
         def score(item: tuple[int, Audio]) -> ClipScore:
             index, audio = item
             try:
-                stream = takewhile(
-                    lambda _: not abandoned.is_set(), windows(audio, sample_rate, self.info.preprocessing)
-                )
-                heard = list(map(self._hear_beside_others, stream))
+                heard = self._hear(audio, sample_rate) if alone else hear(audio)
             except AudioError as error:
                 return ClipScore(index, name_of(audio), None, None, str(error))
             seconds = heard[-1].start + heard[-1].seconds - heard[0].start
@@ -129,7 +130,9 @@ class PreferenceScorer:
 
         try:
             # The caller may close or reuse an open file as soon as the next clip is drawn.
-            yield from ordered_map(score, enumerate(clips), self.threads, lambda item: hasattr(item[1], "read"))
+            yield from ordered_map(
+                score, enumerate(clips), 1 if alone else self.threads, lambda item: hasattr(item[1], "read")
+            )
         finally:
             abandoned.set()
 

@@ -14,10 +14,14 @@ def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
     """The front end stays in float32, and so do the input and the output."""
     values, nodes = constants(model), list[onnx.NodeProto]()
     wide = {"samples", *(name for node in front_end(model) for name in node.output)}
+    feeding = set(wide)
+    for node in reversed(model.graph.node):
+        if node.output[0] in feeding:
+            feeding.update(node.input)
     for original in model.graph.node:
         node = helper.make_node(original.op_type, original.input, original.output, domain=original.domain)
         node.attribute.extend(original.attribute)
-        for index, name in enumerate([] if node.output[0] in wide or node.op_type == "Shape" else node.input):
+        for index, name in enumerate([] if node.output[0] in feeding or node.op_type == "Shape" else node.input):
             if name in values and values[name].dtype == np.float32:
                 node.input[index] = f"{name}.half"
                 values[f"{name}.half"] = values[name].astype(np.float16)
