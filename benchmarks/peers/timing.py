@@ -56,7 +56,7 @@ def main() -> None:
 
     headline: Calls = {"edge int8": ours(BUNDLED["cpu"]), "Distill-MOS": distill_mos()}
     peers: Calls = {**headline, "DNSMOS": dnsmos(), "DNSMOS P.808": dnsmos_p808(args.threads)}
-    everyone, sizes = dict(peers), {}
+    everyone, sizes = dict(peers), dict[str, int]()
     models = [(load_checkpoint(), BUNDLED["cpu"], BUNDLED["cuda"])]
     for checkpoint, int8, exact in models + [(load_checkpoint(r), r / "int8.onnx", r / "float.onnx") for r in args.run]:
         name = checkpoint.name

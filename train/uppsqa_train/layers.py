@@ -33,7 +33,7 @@ def pool(x: Tensor, factor: int) -> Tensor:
 
 def joined(*parts: nn.Linear) -> nn.Linear:
     """One layer whose output is the parts' outputs side by side."""
-    biases = [torch.zeros(part.out_features) if part.bias is None else part.bias for part in parts]
+    biases: list[Tensor] = [torch.zeros(part.out_features) if part.bias is None else part.bias for part in parts]
     return linear(torch.cat([part.weight.detach() for part in parts]), torch.cat(biases))
 
 

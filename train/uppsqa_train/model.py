@@ -51,7 +51,7 @@ class SAMOS(nn.Module):
         """With pretrained encoders or, given their `architectures`, empty ones for a checkpoint to fill."""
         super().__init__()
         self.config = config
-        known: Sequence[dict | None] = architectures or [None] * len(config.encoders)
+        known: list[dict | None] = list(architectures) if architectures else [None] * len(config.encoders)
         seconds = config.preprocessing.window_seconds
         built = [build_encoder(c, seconds, a) for c, a in zip(config.encoders, known, strict=True)]
         self.architectures = [architecture for _, architecture in built]
