@@ -13,7 +13,7 @@ from .sensitivity import TINY, Int8Product, fit_product, observe
 
 MIN_WEIGHTS = 1024
 MAX_ERROR = 0.06
-"""Above this, a product stays in float."""
+"""Above this, a product is computed in float."""
 
 
 def quantize(model: onnx.ModelProto, settings: Preprocessing) -> onnx.ModelProto:
@@ -37,6 +37,8 @@ def quantize(model: onnx.ModelProto, settings: Preprocessing) -> onnx.ModelProto
         if fit.error <= MAX_ERROR:
             bias = biases.get(node.output[0]) if readers[node.output[0]] == 1 else None
             replaced |= _int8_nodes(node, fit, norm, bias, values)
+        elif readers[node.input[1]] == 1:
+            replaced[node.name] = [*_stored_as_int8(node.input[1], values), node]
     for node in nodes:
         if node.op_type == "LSTM":
             replaced[node.name] = [*_stored_as_int8(node.input[1], values), node]

@@ -1,7 +1,7 @@
 """Batches of clips. Each clip is scored once, and every eligible pair in the batch counts in the loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
@@ -77,11 +77,7 @@ class RatedBatches:
         clips = [self.store.window(*place) for place in places]
         hints = [self.hints.of(*place) if self.hints else None for place in places]
         if clips[0].ndim == 1:
-            waves = []
-            for index, clip in enumerate(clips):
-                factor = augment.stretch_factor(self.recipe.stretch, rng)
-                wave, hints[index] = augment.stretch(clip.numpy(), hints[index], factor)
-                waves.append(augment.pad(wave, self.recipe.augment, rng))
+            waves = [augment.pad(clip.numpy(), self.recipe.augment, rng) for clip in clips]
             length = _crop_length([wave[JITTER:] for wave in waves])
             for index, wave in enumerate(waves):
                 if self.recipe.crop:
@@ -124,15 +120,8 @@ class LadderBatches:
         return batches[:steps]
 
     def load(self, members: np.ndarray, rng: Generator) -> Batch:
-        factor, rungs, waves, hints = augment.stretch_factor(self.recipe.stretch, rng), [], [], []
-        for rung in (rung for member in members for rung in self.ladders[member]):
-            path = self.folder / rung.path
-            wave, hint = augment.stretch(
-                self.store.window(path, 0).numpy(), self.hints.of(path, 0) if self.hints else None, factor
-            )
-            rungs.append(replace(rung, start=rung.start * factor, end=rung.end * factor))
-            waves.append(wave)
-            hints.append(hint)
+        rungs = [rung for member in members for rung in self.ladders[member]]
+        waves = [self.store.window(self.folder / rung.path, 0).numpy() for rung in rungs]
         spare = int(rng.integers(JITTER))
         length = _crop_length([wave[JITTER:] for wave in waves])
         clips = [_finished(wave[spare : spare + length], self.store, self.recipe, rng) for wave in waves]
@@ -146,6 +135,7 @@ class LadderBatches:
             for index, rung in enumerate(rungs)
             if 0 < rung.end * RATE < length
         ]
+        hints = [self.hints.of(self.folder / rung.path, 0) if self.hints else None for rung in rungs]
         return _batch(
             clips, hints, [rung.mos if rung.start * RATE < length else np.nan for rung in rungs], pairs, events
         )

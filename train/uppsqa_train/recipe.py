@@ -33,8 +33,6 @@ class Recipe:
     """Crop a batch's clips, which are of similar lengths, to one length, so that they run together."""
     augment: float = 0.0
     """The chance that a waveform gets each of the changes that must not matter."""
-    stretch: float = 0.0
-    """The most by which a waveform's speed is changed, as a share."""
     encoder_rate: float = 1e-4
     head_rate: float = 2e-3
     weight_decay: float = 0.01
