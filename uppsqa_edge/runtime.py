@@ -48,7 +48,9 @@ def open_session(file: bytes, threads: int, device: str = "cpu") -> Any:
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = [(CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}), CPU] if device == "cuda" else [CPU]
-    session = onnxruntime.InferenceSession(file, options, providers, enable_fallback=0)
+    # onnxruntime 1.16 would fuse a float64 product into an operator that it has no kernel for.
+    unfused = {"MatmulTransposeFusion"}
+    session = onnxruntime.InferenceSession(file, options, providers, disabled_optimizers=unfused, enable_fallback=0)
     session.disable_fallback()
     return session
 
