@@ -9,6 +9,6 @@ from uppsqa_edge import PreferenceScorer
 from uppsqa_edge.runtime import BUNDLED
 
 print(describe())
-checks = {path.name: check_scores(PreferenceScorer(path)) for path in [*BUNDLED.values(), *map(Path, sys.argv[1:])]}
+checks = {path: check_scores(PreferenceScorer(path)) for path in [*BUNDLED.values(), *map(Path, sys.argv[1:])]}
 print(*(f"{name}: {check}" for name, check in checks.items()), sep="\n")
 sys.exit(not all(check.passed for check in checks.values()))

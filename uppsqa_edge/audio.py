@@ -120,7 +120,7 @@ class _Signal:
     def _trim(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         zeros, started = 0, False
         for block in blocks:
-            first, end = _span(block != 0)
+            first, end = (0, len(block)) if len(block) and block[0] and block[-1] else _span(block != 0)
             if not end:
                 zeros += len(block)
                 continue

@@ -117,8 +117,10 @@ def _file_blocks(file: IO[bytes]) -> Iterator[Block]:
                 # Streaming servers put a length of zero in the header.
                 file.seek(8)
                 yield from _file_blocks(io.BytesIO(b"RIFF" + _UNFINISHED + file.read()))
-            while len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
-                yield block, sound.samplerate
+            # numpy widens 16-bit samples several times faster than libsndfile does, to the same values.
+            whole = sound.subtype == "PCM_16"
+            while len(block := sound.read(BLOCK_FRAMES, "int16" if whole else "float32", always_2d=True)):
+                yield np.multiply(block, 2.0**-15, dtype=np.float32) if whole else block, sound.samplerate
     except soundfile.LibsndfileError as error:
         raise AudioError(f"not readable as audio: {error.error_string}") from error
 

@@ -28,8 +28,11 @@ def _stock_encoder(architecture: dict, threads: int) -> tuple[Callable[[np.ndarr
     if whisper:
         config.decoder_layers = 1
     with tempfile.TemporaryDirectory() as folder:
-        model = transformers.AutoModel.from_config(config, attn_implementation="eager").eval()
-        onnx_export_from_model(model, folder, task="feature-extraction", do_validation=False)
+        kind = transformers.AutoModelForSpeechSeq2Seq if whisper else transformers.AutoModel
+        model = kind.from_config(config, attn_implementation="eager").eval()
+        onnx_export_from_model(
+            model, folder, task="automatic-speech-recognition" if whisper else "feature-extraction", do_validation=False
+        )
         name = "encoder_model" if whisper else "model"
         # MatMul alone: quantizing convolutions fails on wav2vec's positional one.
         settings = AutoQuantizationConfig.avx2(is_static=False, operators_to_quantize=["MatMul"])

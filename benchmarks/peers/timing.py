@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,7 @@ def interleaved(calls: Calls, audio: Any, rounds: int) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in calls}
     for round_ in range(rounds + 1):
         for name, call in calls.items():
+            time.sleep(0.25)  # the last entrant's idle threads spin for a while, and would slow this one
             turn = [elapsed_ms(partial(call, audio))]
             while sum(turn) < 100:
                 turn.append(elapsed_ms(partial(call, audio)))
