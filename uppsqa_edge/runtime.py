@@ -29,6 +29,10 @@ MAX_THREADS = 1024
 _CUDA_FIX = "Run: pip uninstall -y onnxruntime onnxruntime-gpu && pip install 'onnxruntime-gpu[cuda,cudnn]'"
 
 
+def check_clips() -> list[Path]:
+    return sorted(CLIPS.glob("*.flac"))
+
+
 def available_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The CPUs that this process may use, within its affinity mask and a container's quota."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from uppsqa_edge import PreferenceScorer
 from uppsqa_edge.audio import RATE, load
-from uppsqa_edge.runtime import CLIPS
+from uppsqa_edge.runtime import CLIPS, check_clips
 
 from .machine import peak_memory_mb
 
@@ -61,7 +61,7 @@ class Measurement:
 
 
 def speech(seconds: float) -> np.ndarray:
-    return np.resize(np.concatenate([load(path) for path in sorted(CLIPS.glob("*.flac"))]), int(seconds * RATE))
+    return np.resize(np.concatenate([load(path) for path in check_clips()]), int(seconds * RATE))
 
 
 def elapsed_ms(call: Callable[[], object]) -> float:

@@ -11,7 +11,7 @@ from uppsqa_edge import ModelError, PreferenceScorer
 from uppsqa_edge.decode import Audio
 from uppsqa_edge.files import replacing
 from uppsqa_edge.info import ModelInfo
-from uppsqa_edge.runtime import CLIPS
+from uppsqa_edge.runtime import check_clips
 from uppsqa_train.checkpoint import BUNDLED, Checkpoint, load_checkpoint
 
 from .float16 import to_float16
@@ -62,5 +62,5 @@ def model_file(checkpoint: Checkpoint, graph: onnx.ModelProto, precision: str) -
     tolerance = 0.005 if precision == "float32" else 0.05
     info = ModelInfo(checkpoint.name, precision, preprocessing, checkpoint.scale, tolerance=tolerance)
     scorer = PreferenceScorer(sealed(graph, info))
-    reference = {path.name: round(scorer.score(path), 4) for path in sorted(CLIPS.glob("*.flac"))}
+    reference = {path.name: round(scorer.score(path), 4) for path in check_clips()}
     return sealed(graph, replace(info, reference=reference))

@@ -9,7 +9,7 @@ import onnx
 import torch
 
 from uppsqa_edge.audio import RATE, Preprocessing, load, windows
-from uppsqa_edge.runtime import CLIPS, available_cpus, open_session
+from uppsqa_edge.runtime import available_cpus, check_clips, open_session
 
 from .graphs import constants, rebuilt
 
@@ -56,7 +56,7 @@ def observe(model: onnx.ModelProto, names: list[str], settings: Preprocessing) -
 def _calibration_clips(settings: Preprocessing) -> Iterator[np.ndarray]:
     """The shipped speech as deeper and as higher voices, some in noise: more varied, and not what is checked on."""
     rng = np.random.default_rng(0)
-    for path, speed in product(sorted(CLIPS.glob("*.flac")), (0.85, 1.12)):
+    for path, speed in product(check_clips(), (0.85, 1.12)):
         samples = load(path)
         samples += rng.standard_normal(len(samples)) * samples.std() * rng.choice([0, 0, 0.01, 0.1])
         yield next(windows(samples, int(speed * RATE), settings)).samples

@@ -8,7 +8,7 @@ import numpy as np
 from uppsqa_edge import PreferenceScorer
 from uppsqa_edge.audio import RATE, load
 from uppsqa_edge.decode import Audio
-from uppsqa_edge.runtime import CLIPS
+from uppsqa_edge.runtime import check_clips
 
 LIMITS = {"float32": (1e-3, 1e-3), "float16": (0.01, 0.05), "int8": (0.03, 0.2)}
 """The most that scores may drift from PyTorch's: on average, and on any one clip."""
@@ -35,7 +35,7 @@ class Drift:
 
 def shipped_clips() -> list[Audio]:
     """The shipped speech, and cuts of it from half a second to several windows long."""
-    paths = sorted(CLIPS.glob("*.flac"))
+    paths = check_clips()
     joined = np.concatenate([load(path) for path in paths])
     return [*paths, *((joined[RATE:][: int(seconds * RATE)], RATE) for seconds in (0.5, 3.7, 19))]
 

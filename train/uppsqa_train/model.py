@@ -157,5 +157,5 @@ class SAMOS(nn.Module):
 
     def unpacked(self, clips: list[Tensor]) -> States:
         widths = [width * len(layers) for width, (_, layers) in zip(self.widths, self.reads, strict=True)]
-        parts = torch.cat(clips).float().split(widths, -1)
+        parts = torch.cat(clips).split(widths, -1)
         return [list(part.chunk(len(layers), -1)) for part, (_, layers) in zip(parts, self.reads, strict=True)]

@@ -4,7 +4,6 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from uppsqa_edge.errors import DataError
@@ -76,7 +75,7 @@ def train(
 
     before = held_out_accuracy()
     scale = trainer.fit().scale
-    best = trainer.history[int(np.argmax([evaluation.merit for evaluation in trainer.history]))]
+    best = trainer.kept
     calibrated = scale.slope is not None
     outcome = Outcome(
         str(out / FILE_NAME), best.epoch, best.accuracy, scale.mos, calibrated, before, held_out_accuracy()

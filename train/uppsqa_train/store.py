@@ -79,9 +79,9 @@ class Store:
         return torch.cat([part[: min(map(len, parts))].float() for part in parts], -1)
 
     @torch.no_grad()
-    def scores(self, paths: Iterable[Path], mos_scale: bool, model: SAMOS | None = None) -> np.ndarray:
+    def scores(self, paths: Iterable[Path], mos_scale: bool) -> np.ndarray:
         """Score whole clips as the runtime would."""
-        model, paths = (model or self.model).eval(), list(paths)
+        model, paths = self.model.eval(), list(paths)
         device = next(model.parameters()).device
         jobs = [(path, i) for path in sorted(set(paths), key=self.seconds) for i in range(self.count(path))]
         heard: dict[Path, list[Heard]] = {path: [] for path in paths}

@@ -116,6 +116,11 @@ class Trainer:
     def history(self) -> list[Evaluation]:
         return self.progress.history
 
+    @property
+    def kept(self) -> Evaluation:
+        """The best evaluation so far; of equals, the earliest."""
+        return max(self.history, key=lambda evaluation: evaluation.merit)
+
     def fit(self) -> Checkpoint:
         """Train, and leave the model with its best weights."""
         if not self._resume():
@@ -130,7 +135,7 @@ class Trainer:
         return Checkpoint(self.model.eval(), self.recipe.name, self.progress.scale)
 
     def _finished(self) -> bool:
-        stale = len(self.history) - 1 - int(np.argmax([evaluation.merit for evaluation in self.history]))
+        stale = len(self.history) - 1 - self.history.index(self.kept)
         return self.history[-1].epoch >= self.recipe.epochs or 0 < self.recipe.patience <= stale
 
     def _epoch(self, epoch: int) -> float:
