@@ -66,7 +66,7 @@ def main(folder: Path) -> None:
             ["score an hour, 48 kHz stereo", *timed(UPPSQA, "score", folder / "hour.wav")],
             ["score 1,000 files of 5 s", *timed(UPPSQA, "score", folder / "few", "--csv")],
             ["score 10,000 files of 5 s", *timed(UPPSQA, "score", folder / "many", "--csv")],
-            ["the graph alone, 10,000 times on all cores", f"{10_000 / alone:.3f} s", ""],
+            ["the graph alone, scaled to 10,000 runs", f"{10_000 / alone:.3f} s", ""],
             [
                 "compare 1,000 with 10,000 files",
                 *timed(UPPSQA, "compare", folder / "few", folder / "many", "--unpaired"),
