@@ -26,7 +26,8 @@ def clip(request):
 def test_level_and_sample_type_do_not_matter(scorer, clip):
     whole = np.round(clip * 32767)
     expected = pytest.approx(scorer.score(clip, RATE), abs=0.02)
-    for copy in (0.1 * clip, 1e-6 * clip, whole, whole.astype(np.int16), whole.astype(np.int32) << 16, clip.tolist()):
+    integers = whole.astype(np.int16), whole.astype(np.int32) << 16, np.round(0.1 * whole).astype(np.int16)
+    for copy in (0.1 * clip, 1e-6 * clip, whole, *integers, clip.tolist()):
         assert scorer.score(copy, RATE) == expected
 
 
@@ -45,6 +46,26 @@ def test_added_silence_does_not_matter(scorer, clip):
     dither = np.random.default_rng(0).integers(-1, 2, RATE) / 32768
     for padded in (np.pad(clip, (RATE, 0)), np.pad(clip, (0, RATE)), np.pad(clip, 20 * RATE), np.r_[dither, clip]):
         assert scorer.score(padded, RATE) == pytest.approx(scorer.score(clip, RATE), abs=0.05)
+
+
+@given(st.integers(0, 2 * RATE), st.integers(0, 2 * RATE), st.floats(1, 20), st.floats(-120, -70))
+def test_rounding_a_faint_lead_or_tail_to_zeros_moves_no_window(scorer, speech, before, after, seconds, decibels):
+    clip = np.pad(np.resize(speech, int(seconds * RATE)), (before, after))
+    clip += np.random.default_rng(0).uniform(-1, 1, len(clip)) * speech.std() * 10 ** (decibels / 20)
+    exact, rounded = (list(windows(x, RATE, scorer.info.preprocessing)) for x in (clip, np.round(clip * 32767)))
+    assert [w.start for w in rounded] == pytest.approx([w.start for w in exact], abs=0.005)
+    assert [w.seconds for w in rounded] == pytest.approx([w.seconds for w in exact], abs=0.005)
+
+
+@given(st.integers(RATE // 2, 20 * RATE))
+def test_the_timeline_stays_inside_a_clip_that_has_no_margin_of_its_own(scorer, length):
+    segments = scorer.timeline(np.random.default_rng(0).standard_normal(length), RATE)
+    assert (segments[0].start, segments[-1].end) == pytest.approx((0, length / RATE))
+    assert all(segment.start < segment.end for segment in segments)
+
+
+def test_an_offset_does_not_matter(scorer, clip):
+    assert scorer.score(clip + 0.05, RATE) == pytest.approx(scorer.score(clip, RATE), abs=0.02)
 
 
 def test_a_long_quiet_pause_is_not_heard_as_noise(scorer, speech):

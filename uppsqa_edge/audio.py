@@ -10,6 +10,7 @@ import soxr
 
 from .decode import BLOCK_FRAMES, Audio, Block, decode, name_of
 from .errors import AudioError
+from .trimming import spoken
 
 RATE = 16_000
 MIN_RATE, MAX_RATE = 4_000, 768_000
@@ -25,10 +26,12 @@ class Preprocessing:
     min_tail_seconds: float = 3.0
     level: float = 0.05
     trim: float = 0.0
-    """Sound under this share of the peak is cut from both ends, as digital silence always is.
+    """Where speech begins and ends: see `trimming.spoken`. 0 cuts only digital silence, which is always cut.
 
     Without it, rounding to 16 bits would move a clip's start wherever it turns a faint lead-in into zeros.
     """
+    margin_seconds: float = 0.0
+    """How much is heard before and after the speech. Silence makes up what a clip lacks of it."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Window:
     """The length of that part."""
     loudness: float
     """The RMS of the louder frames before levelling, which a brief burst does not move."""
+    end: float
+    """Where the clip's own samples stop. A margin may reach past it, and before 0."""
 
 
 def windows(audio: Audio, sample_rate: int | None, settings: Preprocessing) -> Iterator[Window]:
@@ -48,13 +53,13 @@ def windows(audio: Audio, sample_rate: int | None, settings: Preprocessing) -> I
     try:
         signal = _Signal(decode(audio, sample_rate))
         heard = False
-        for samples, start, fresh in _cut(signal, settings):
+        for samples, start, fresh, end in _cut(signal, settings):
             if len(samples) < MIN_SECONDS * RATE:
                 raise AudioError(f"too short: {len(samples) / RATE:.3f} s of sound, and {MIN_SECONDS} s is the least")
             samples, loudness = levelled(samples, settings.level)
             if loudness:
                 heard = True
-                yield Window(samples, signal.lead + start / RATE, fresh / RATE, loudness)
+                yield Window(samples, signal.lead + start / RATE, fresh / RATE, loudness, signal.lead + end / RATE)
         if not heard:
             raise AudioError("the audio is silent")
     except AudioError as error:
@@ -143,13 +148,6 @@ def _span(mask: np.ndarray) -> tuple[int, int]:
     return flags.find(1), flags.rfind(1) + 1
 
 
-def _audible(samples: np.ndarray, trim: float) -> tuple[int, int]:
-    size = np.abs(samples)
-    first, end = _span(size > trim * size.max())
-    # A lone click may be all that stands out, and then nothing is cut.
-    return (first, end) if end - first >= MIN_SECONDS * RATE else (0, len(samples))
-
-
 def _downmix(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Average the channels, inverting any that would cancel the loudest."""
     products = np.zeros(1)
@@ -167,8 +165,8 @@ def _downmix(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         yield np.einsum("i,in->n", (signs * signs[0] / len(signs)).astype(np.float32), channels)
 
 
-def _cut(blocks: Iterable[np.ndarray], settings: Preprocessing) -> Iterator[tuple[np.ndarray, int, int]]:
-    """Back-to-back windows, each with the offset and the count of its new samples.
+def _cut(blocks: Iterable[np.ndarray], settings: Preprocessing) -> Iterator[tuple[np.ndarray, int, int, int]]:
+    """Back-to-back windows, each with the offset and the count of its new samples, and where its sound ends.
 
     A short remainder borrows context from the window before and counts only for its own length,
     so a score changes smoothly as a clip grows.
@@ -182,16 +180,32 @@ def _cut(blocks: Iterable[np.ndarray], settings: Preprocessing) -> Iterator[tupl
     if not sum(map(len, opening)):
         return
     head = np.concatenate(opening)
-    start = _audible(head[:size], settings.trim)[0]
+    start = _heard(head[:size], settings)[0]
     pending = previous = head[:0]
-    for block in chain([head[start:]], blocks):
+    for block in chain([_stretch(head, start, len(head))], blocks):
         pending = np.concatenate([pending, block]) if len(pending) else block
-        while len(pending) >= size:
+        while len(pending) >= 2 * size:  # a window is held back, in case the speech ends in it
             previous, pending = pending[:size], pending[size:]
-            yield previous, start, size
+            yield previous, start, size, start + size
             start += size
-    if len(pending):
-        last = np.concatenate([previous, pending]) if len(previous) else pending
-        end = _audible(last, settings.trim)[1]
-        if (fresh := end - len(previous)) > 0:
-            yield last[max(0, end - max(fresh, context)) : end], start, fresh
+    stop, pending = start + len(pending), _stretch(pending, 0, _heard(pending, settings)[1])
+    for offset in range(0, len(pending), size):
+        fresh = pending[offset : offset + size]
+        borrowed = previous[max(0, len(previous) + len(fresh) - context) :]
+        yield np.concatenate([borrowed, fresh]) if len(borrowed) else fresh, start + offset, len(fresh), stop
+        previous = fresh
+
+
+def _heard(samples: np.ndarray, settings: Preprocessing) -> tuple[int, int]:
+    first, end = spoken(samples, settings.trim * RATE)
+    margin = int(settings.margin_seconds * RATE)
+    # A lone click may be all that stands out, and then nothing is cut.
+    return (first - margin, end + margin) if end - first >= MIN_SECONDS * RATE else (0, len(samples))
+
+
+def _stretch(samples: np.ndarray, first: int, end: int) -> np.ndarray:
+    """A slice that may reach past either end."""
+    if first >= 0 and end <= len(samples):
+        return samples[first:end]
+    before, after = (np.full(max(0, count), samples.mean()) for count in (-first, end - len(samples)))
+    return np.concatenate([before, samples[max(0, first) : end], after])

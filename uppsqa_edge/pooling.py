@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,13 @@ class Heard:
     start: float
     seconds: float
     loudness: float
-    context: float
+    context: float = 0.0
+    end: float = float("inf")
 
     @classmethod
     def of(cls, window: Window, frames: np.ndarray) -> "Heard":
         context = len(window.samples) / RATE - window.seconds
-        return cls(frames, window.start, window.seconds, window.loudness, context)
+        return cls(frames, window.start, window.seconds, window.loudness, context, window.end)
 
 
 def bounded(raw: Any) -> Any:
@@ -60,9 +62,10 @@ def timeline(heard: Sequence[Heard], mos_scale: bool) -> list[Segment]:
         frames = window.frames[skipped:]
         parts = np.array_split(frames, min(len(frames), max(1, round(window.seconds / SEGMENT_SECONDS))))
         edges = window.start + window.seconds * np.cumsum([0, *map(len, parts)]) / len(frames)
-        for start, end, part in zip(edges, edges[1:], parts, strict=False):
+        for (start, end), part in zip(pairwise(edges.clip(0, window.end).tolist()), parts, strict=True):
             raw = float(part.mean())
-            segments.append(Segment(float(start), float(end), bounded(raw) if mos_scale else raw))
+            if start < end:
+                segments.append(Segment(start, end, bounded(raw) if mos_scale else raw))
     return segments
 
 
