@@ -137,7 +137,13 @@ def encoders(tmp_path_factory):
         "whisper": transformers.WhisperModel(
             transformers.WhisperConfig(d_model=64, encoder_ffn_dim=128, decoder_ffn_dim=8, **whisper)
         ),
-    }
+        "mimi": transformers.MimiModel(
+            transformers.MimiConfig(
+                hidden_size=16, num_filters=2, upsample_groups=16, codebook_size=8, codebook_dim=8,
+                vector_quantization_hidden_dimension=8, num_hidden_layers=1, intermediate_size=16,
+            )
+        ),
+    }  # fmt: skip
     for name, model in models.items():
         model.save_pretrained(folder / name)
     return folder

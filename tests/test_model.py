@@ -10,14 +10,19 @@ from safetensors.torch import load_file, save_file
 from uppsqa_edge import DataError, ModelError
 from uppsqa_train.checkpoint import BUNDLED, load_checkpoint, read_tensors, write_tensors
 from uppsqa_train.config import EncoderConfig
-from uppsqa_train.encoders import LogMel, build_encoder
+from uppsqa_train.encoders import build_encoder
 from uppsqa_train.model import SAMOS, Branch
 from uppsqa_train.recipe import RECIPES, load_recipe
+from uppsqa_train.spectra import HOP, SIZE, Details, LogMel, Spectrum
 
 
 @pytest.fixture
 def wave(speech):
     return torch.from_numpy(speech[None, :20_000])
+
+
+def power_of(wave):
+    return sum(part.square() for part in Spectrum()(wave))
 
 
 @pytest.mark.parametrize("name", ["wav2vec2", "wavlm", "wavlm-stable"])
@@ -34,13 +39,49 @@ def test_every_hidden_state_matches_transformers_even_in_train_mode(encoders, wa
 def test_whisper_matches_transformers(encoders, speech):
     ours, _ = build_encoder(EncoderConfig(str(encoders / "whisper")), 30, None)
     theirs = transformers.AutoModel.from_pretrained(encoders / "whisper").encoder
-    wave = torch.from_numpy(speech).repeat(12)[None, : 2999 * LogMel.HOP + LogMel.SIZE]
-    expected = theirs(ours.mel(wave).transpose(1, 2)).last_hidden_state
+    wave = torch.from_numpy(speech).repeat(12)[None, : 2999 * HOP + SIZE]
+    expected = theirs(ours.mel(power_of(wave)).transpose(1, 2)).last_hidden_state
     torch.testing.assert_close(theirs.layer_norm(ours(wave)[-1]), expected, atol=1e-4, rtol=1e-3)
 
     reference = transformers.WhisperFeatureExtractor()(speech, sampling_rate=16000).input_features[0].T[2:200, :76]
-    mel = LogMel(80)(torch.from_numpy(speech[None, 120:]))[0, :198, :76].numpy()
+    mel = LogMel(80)(power_of(torch.from_numpy(speech[None, 120:])))[0, :198, :76].numpy()
     assert mel[reference > 0] == pytest.approx(reference[reference > 0], abs=1e-3)
+
+
+def test_details_tell_a_pulse_train_from_its_scrambled_phases_and_from_noise():
+    def measures(x):
+        x = 0.05 * x[None] / x.std()
+        details = Details(4)(x, *Spectrum()(x), power_of(x))[0].mean(0)
+        return [float(part.mean()) for part in details.split([22, 22, 12, 14])]
+
+    torch.manual_seed(0)
+    pulses = 1.0 * (torch.arange(16000) % 80 == 0)
+    scrambled = torch.fft.irfft(torch.fft.rfft(pulses) * torch.exp(2j * torch.pi * torch.rand(8001)))
+    (depth, steadiness, drift, flutter), smeared, noise = map(measures, (pulses, scrambled, torch.randn(16000)))
+    assert depth > noise[0] + 0.5
+    assert steadiness > noise[1] + 2
+    assert drift < noise[2] - 1
+    assert smeared[:3] == pytest.approx([depth, steadiness, drift], abs=0.5)
+    assert flutter > smeared[3] + 1
+
+
+def test_details_and_a_narrow_feed_start_as_the_pretrained_encoder(encoders, wave):
+    def states(**settings):
+        return build_encoder(EncoderConfig(str(encoders / "whisper"), **settings), 8, None)[0](wave[:, :19_920])
+
+    plain = states()[0]
+    assert torch.equal(states(details=True)[0], plain[:, : states(details=True)[0].shape[1]])
+    torch.testing.assert_close(states(feed=128), states())
+    with pytest.raises(ModelError, match="for Whisper"):
+        build_encoder(EncoderConfig(str(encoders / "wavlm"), details=True), 8, None)
+
+
+def test_the_bundled_model_scores_clips_in_a_batch_as_it_does_alone(wave):
+    model, clips = load_checkpoint().model, [wave[0, :9000], wave[0], wave[0, 4000:13000]]
+    alone = [model([clip])[0] for clip in clips]
+    torch.testing.assert_close(model(clips), alone, atol=1e-4, rtol=0)
+    stored = [torch.cat([model.features(clip, branch) for branch in range(3)], -1) for clip in clips]
+    torch.testing.assert_close(model(stored), alone, atol=1e-4, rtol=0)
 
 
 def test_one_hot_layer_weights_return_that_layer():

@@ -17,7 +17,7 @@ def main() -> None:
     out, predict = args.ladders / "distill_mos.csv", distill_mos(args.bfloat16, skip_padding=True)
     scores = {row["path"]: row["score"] for row in read_columns(out, "path", "score")} if out.exists() else {}
     rows = read_columns(args.ladders / "ladders.csv", "path", "split", "source")
-    wanted = [r["path"] for r in rows if r["split"] != "test" and r["source"] != "none" and r["path"] not in scores]
+    wanted = [r["path"] for r in rows if r["split"] == "train" and r["source"] != "none" and r["path"] not in scores]
     for count, path in enumerate(tqdm(wanted, disable=None), 1):
         scores[path] = f"{predict(read(args.ladders / path)):.4f}"
         if count % 200 == 0 or count == len(wanted):

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from uppsqa_edge.audio import RATE
-from uppsqa_train.encoders import LogMel, PowerSpectrum
 from uppsqa_train.layers import Attend, BiLSTM, Unfold
 from uppsqa_train.model import SAMOS
+from uppsqa_train.spectra import BINS, HOP, SIZE, Spectrum
 
 from .graphs import constants, rebuilt
 
@@ -53,27 +53,24 @@ class _MatrixSpectrum(nn.Module):
     """The DFT as matrix products, which are faster than onnxruntime's STFT and run on CUDA.
 
     The window is symmetric, so a frame's even part meets only cosines and its odd part only sines: half the work.
+    Phases count from the middle of the frame, and backwards, which changes nothing that is made of them.
     """
 
     window: Tensor
 
-    def __init__(self, source: PowerSpectrum) -> None:
+    def __init__(self, source: Spectrum) -> None:
         super().__init__()
-        steps = np.arange(LogMel.SIZE // 2)[:, None]
-        window = np.cos(np.pi * steps / LogMel.SIZE) ** 2 * np.where(steps, 1, 0.5)
-        self.unfold = _GatherUnfold(Unfold(LogMel.SIZE, LogMel.HOP))
+        steps = np.arange(SIZE // 2)[:, None]
+        window = np.cos(np.pi * steps / SIZE) ** 2 * np.where(steps, 1, 0.5)
+        self.unfold = _GatherUnfold(Unfold(SIZE, HOP))
         self.register_buffer("window", torch.tensor(window).float())
 
-    def forward(self, wave: Tensor) -> Tensor:
-        frames, half = self.unfold(wave[..., None]), LogMel.SIZE // 2
+    def forward(self, wave: Tensor) -> tuple[Tensor, Tensor]:
+        frames, half = self.unfold(wave[..., None]), SIZE // 2
         after, before = frames[..., half:], frames[..., 1 : half + 1].flip(-1)
         # The file holds only the recipe for these matrices, which onnxruntime works out as it loads.
-        angles = (torch.arange(half)[:, None] * torch.arange(LogMel.BINS) % LogMel.SIZE).float() * (np.pi / half)
-        real, imaginary = (
-            (after + before) @ (self.window * angles.cos()),
-            (after - before) @ (self.window * angles.sin()),
-        )
-        return real * real + imaginary * imaginary
+        angles = (torch.arange(half)[:, None] * torch.arange(BINS) % SIZE).float() * (np.pi / half)
+        return (after + before) @ (self.window * angles.cos()), (after - before) @ (self.window * angles.sin())
 
 
 class _FusedGelu(nn.Module):
@@ -127,7 +124,7 @@ class _FusedBiLSTM(nn.Module):
 
 _FASTER: dict[type, Callable[..., nn.Module]] = {
     Unfold: _GatherUnfold,
-    PowerSpectrum: _MatrixSpectrum,
+    Spectrum: _MatrixSpectrum,
     Attend: _FusedAttend,
     nn.GELU: _FusedGelu,
     BiLSTM: _FusedBiLSTM,

@@ -11,10 +11,29 @@ def pad(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
     return np.pad(x, (0, int(rng.uniform(0.1, 1) * RATE))) if rng.random() < chance / 2 else x
 
 
+def hush(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
+    """Silent ends, as where the runtime makes up a margin."""
+    x = x.copy()
+    for side in (x, x[::-1]):
+        if rng.random() < chance and len(x) > RATE:
+            side[: int(rng.uniform(0, 0.15) * RATE)] = 0
+    return x
+
+
+def nudge(x: np.ndarray, rng: Generator) -> np.ndarray:
+    """What rounding a quiet clip to 16 bits does: faint noise, and a start some samples off."""
+    shifted = np.roll(x, round(rng.choice([-1, 1]) * 0.3 * 200 ** rng.random()))
+    return shifted + _faint_noise(x, -56, rng)
+
+
 def colour(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
     """A microphone's gentle tilt, and noise too faint to hear."""
     if rng.random() < chance:
         x = x + np.float32(rng.uniform(-0.25, 0.25)) * np.roll(x, 1)
     if rng.random() < chance:
-        x = x + rng.standard_normal(len(x), np.float32) * x.std() * np.float32(10 ** (rng.uniform(-65, -48) / 20))
+        x = x + _faint_noise(x, -65, rng)
     return x
+
+
+def _faint_noise(x: np.ndarray, least: float, rng: Generator) -> np.ndarray:
+    return rng.standard_normal(len(x), np.float32) * x.std() * np.float32(10 ** (rng.uniform(least, -48) / 20))

@@ -112,12 +112,9 @@ class LadderBatches:
         self.folder, self.ladders, self.store, self.recipe, self.hints = folder, ladders, store, recipe, hints
         self.seconds = np.array([min(store.seconds(folder / rung.path) for rung in ladder) for ladder in ladders])
 
-    def plan(self, steps: int, rng: Generator) -> list[np.ndarray]:
-        size, batches = self.recipe.ladder_batch, list[np.ndarray]()
-        while len(batches) < steps:
-            order = np.argsort(self.seconds * rng.uniform(0.95, 1.05, len(self.seconds)))
-            batches += [order[start : start + size] for start in rng.permutation(range(0, len(order), size))]
-        return batches[:steps]
+    def plan(self, rng: Generator) -> list[np.ndarray]:
+        size, order = self.recipe.ladder_batch, np.argsort(self.seconds * rng.uniform(0.95, 1.05, len(self.seconds)))
+        return [order[start : start + size] for start in rng.permutation(range(0, len(order), size))]
 
     def load(self, members: np.ndarray, rng: Generator) -> Batch:
         rungs = [rung for member in members for rung in self.ladders[member]]
@@ -147,5 +144,5 @@ def _crop_length(waves: list[np.ndarray]) -> int:
 
 
 def _finished(wave: np.ndarray, store: Store, recipe: Recipe, rng: Generator) -> Tensor:
-    wave = augment.colour(wave, recipe.augment, rng)
+    wave = augment.colour(augment.hush(wave, recipe.augment, rng), recipe.augment, rng)
     return torch.from_numpy(levelled(wave, store.model.config.preprocessing.level)[0])

@@ -25,7 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.set_defaults(command=_dispatch)
 
     add = commands.add_parser("run", parents=[training, seeded], help="train or fine-tune a model").add_argument
-    add("--recipe", default="finetune", help="finetune (the default), edge, large, paper, sslsqa, utp, or a YAML file")
+    add(
+        "--recipe",
+        default="finetune",
+        help="finetune (the default), another shipped recipe such as edge or large, or a YAML file",
+    )
     add("--from", dest="start", type=Path, metavar="CHECKPOINT", help="to fine-tune (default: the bundled one)")
     add("--ladders", type=Path, metavar="DIR", help="also train on these ladders")
     add("--teacher", type=Path, metavar="CHECKPOINT", help="also learn this large model's frames")
@@ -50,13 +54,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--work", type=Path, default=Path("runs/grid"), help="where runs are kept and resumed from")
     add("-o", "--out", type=Path, help="for the tables and the plot (default: --work)")
 
+    copies = commands.add_parser("copies", parents=[seeded], help="add faster and slower copies of rated clips")
+    console.add_ratings_options(copies)
+    copies.add_argument("--count", type=console.at_least(1), default=2, help="copies of each clip")
+    copies.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
+
     add = commands.add_parser("ladders", parents=[seeded], help="simulate faults at rising levels").add_argument
     for name in ("speech", "noise", "rooms"):
         add(f"--{name}", type=Path, required=True, metavar="DIR", help="a folder with files.csv (path,group)")
     add("--synthetic", type=Path, metavar="DIR", help="the same, of synthesized speech")
+    add("--gathered", type=Path, metavar="DIR", help="more speech to train on, with files.csv (path,source)")
+    add("--codec", default="kyutai/mimi", help="the neural codec: a Mimi's hub name or folder")
     add("--rated", type=Path, metavar="RATINGS", help="training ratings, whose best clips are used as speech too")
-    add("--count", type=console.at_least(1), default=3200, help="training ladders")
-    add("--held-out", type=console.at_least(1), default=20, help="ladders of each fault, for dev and for test")
+    add("--count", type=console.at_least(1), default=3600, help="training ladders")
+    add("--held-out", type=console.at_least(1), default=40, help="ladders of each fault, for dev and for test")
     add("-o", "--out", type=Path, required=True, metavar="DIR")
 
     add = commands.add_parser("label", parents=[engine], help="give ladders their teachers' scores").add_argument

@@ -13,11 +13,12 @@ from uppsqa_edge.layouts import LISTS, find_list, read_ratings
 from uppsqa_edge.ratings import Clip, Ratings
 from uppsqa_edge.summaries import with_interval
 
+from .copies import write_copies
 from .grid import plot_development, run_grid, write_results
-from .ladders import build_ladders
 from .pairs import with_content, write_pairs
 from .recipe import load_recipe
 from .run import read_training_data, train
+from .simulation import build_ladders, list_voices
 from .teachers import label_ladders
 from .trainer import Data
 
@@ -88,13 +89,17 @@ def _grid(args: Namespace) -> None:
 
 
 def _ladders(args: Namespace) -> None:
-    speech = {"natural": args.speech, **({"synthetic": args.synthetic} if args.synthetic else {})}
     rated = read_ratings(args.rated, "train") if args.rated else Ratings([])
-    build_ladders(args.out, speech, rated, args.noise, args.rooms, args.count, args.held_out, args.seed)
+    voices = list_voices(args.speech, args.synthetic, args.gathered, rated)
+    build_ladders(args.out, voices, args.noise, args.rooms, args.codec, args.count, args.held_out, args.seed)
+
+
+def _copies(args: Namespace) -> None:
+    write_copies(args.out, read_ratings(args.ratings, "train", console.read_options(args)), args.count, args.seed)
 
 
 def _label(args: Namespace) -> None:
     label_ladders(args.ladders, args.teacher, args.cache or args.ladders / "cache", args.precision)
 
 
-COMMANDS = {"run": _run, "pairs": _pairs, "grid": _grid, "ladders": _ladders, "label": _label}
+COMMANDS = {"run": _run, "pairs": _pairs, "grid": _grid, "copies": _copies, "ladders": _ladders, "label": _label}

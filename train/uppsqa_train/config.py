@@ -16,6 +16,12 @@ class EncoderConfig:
     """Average this many 20 ms frames before the first layer."""
     positions: bool = True
     """False gives every Whisper frame the mean position, so that a sound counts the same wherever it falls."""
+    details: bool = False
+    """Also give a Whisper encoder what mel bands blur: harmonics, phase and the pulses of the voice."""
+    feed: int = 0
+    """Keep this many units of each feed-forward layer; 0 keeps all."""
+    ceiling: float = 0.0
+    """Cap the activations that feed a product, since their rare peaks leave int8 few steps for the rest; 0 doesn't."""
     frozen: bool = False
     dropout: float = 0.0
 
@@ -29,10 +35,14 @@ class ModelConfig:
     acoustic: bool = True
     processor: int = 64
     """The inner width of each branch's feature processor; 0 leaves them out."""
+    bottleneck: int = 0
+    """Project the branches' output to this width for the BiLSTM, which can't run in int8; 0 gives it all."""
     lstm: int = 128
     """The BiLSTM's width in each direction; 0 leaves it out."""
     hidden: int = 64
     """The width of the head's hidden layer; 0 makes the head linear."""
+    summary: int = 0
+    """The width of a layer that shows the head each channel's mean and deviation over the window; 0 leaves it out."""
     head_pool: int = 1
     """Average this many encoder frames before the branches."""
     dropout: float = 0.0

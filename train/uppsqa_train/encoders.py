@@ -1,52 +1,22 @@
 """Pretrained wav2vec 2.0, WavLM and Whisper encoders, loaded by transformers and cut to the layers in use.
 
 Each maps waveforms (batch, samples) to all its hidden states: the input of the first layer, then each
-layer's output. They run on a clip's true length, with no layer drop and no masking.
+layer's output, and last the details, if it takes any.
+They run on a clip's true length, with no layer drop and no masking.
 """
 
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uppsqa_edge.audio import RATE
 from uppsqa_edge.errors import ModelError
 
 from .config import EncoderConfig
-from .layers import Block, Convolution, Unfold, pool
-
-
-class LogMel(nn.Module):
-    """Whisper's log-mel spectrogram, with two changes that keep scores steady.
-
-    Its floor is fixed, 50 dB under the levelled speech, so that 16-bit rounding of a quiet clip stays unheard.
-    It stops at 7.3 kHz, above which resamplers differ.
-    """
-
-    SIZE, HOP, BINS, FLOOR = 400, 160, 184, 1e-7
-    filters: Tensor
-
-    def __init__(self, bands: int) -> None:
-        from transformers.audio_utils import mel_filter_bank
-
-        super().__init__()
-        filters = mel_filter_bank(self.SIZE // 2 + 1, bands, 0, RATE / 2, RATE, "slaney", "slaney")
-        self.register_buffer("filters", torch.tensor(filters[: self.BINS], dtype=torch.float32), persistent=False)
-        self.spectrum: nn.Module = PowerSpectrum()
-
-    def forward(self, wave: Tensor) -> Tensor:
-        with torch.autocast(wave.device.type, enabled=False):
-            return torch.log(self.spectrum(wave) @ self.filters + self.FLOOR) * (0.25 / np.log(10)) + 1
-
-
-class PowerSpectrum(nn.Module):
-    def forward(self, wave: Tensor) -> Tensor:
-        frames = wave.unfold(1, LogMel.SIZE, LogMel.HOP) * torch.hann_window(LogMel.SIZE, device=wave.device)
-        spectrum = torch.fft.rfft(frames)[..., : LogMel.BINS]
-        return spectrum.real.square() + spectrum.imag.square()
+from .layers import Block, Convolution, Unfold, capped_gelu, linear, pool
+from .spectra import Details, LogMel, Spectrum
 
 
 class WhisperEncoder(nn.Module):
@@ -55,24 +25,36 @@ class WhisperEncoder(nn.Module):
     def __init__(self, source: Any, config: EncoderConfig, window_seconds: float) -> None:
         super().__init__()
         self.width, self.pool, self.gelu = source.config.d_model, config.pool, nn.GELU()
+        self.spectrum: nn.Module = Spectrum()
         self.mel = LogMel(source.config.num_mel_bins)
+        self.details = Details(2 * config.pool) if config.details else None
+        if config.details:
+            self.from_details = linear(torch.zeros(self.width, Details.WIDTH), None)
         self.conv1, self.conv2 = Convolution(source.conv1), Convolution(source.conv2)
+        self.capped = capped_gelu(config.ceiling)
         table = source.embed_positions.weight.detach()[: int(window_seconds * 50) // config.pool]
         self.register_buffer("positions", table.clone() if config.positions else table.mean(0, keepdim=True))
         self.blocks = nn.ModuleList(
-            Block(s.self_attn, [s.self_attn_layer_norm, s.fc1, s.fc2, s.final_layer_norm], True, config.dropout)
+            Block(s.self_attn, [s.self_attn_layer_norm, s.fc1, s.fc2, s.final_layer_norm], True, config)
             for s in source.layers[: config.layers]
         )
 
     def forward(self, wave: Tensor, depth: int | None = None) -> list[Tensor]:
-        x = pool(self.gelu(self.conv2(self.gelu(self.conv1(self.mel(wave))))), self.pool)
+        with torch.autocast(wave.device.type, enabled=False):
+            real, imaginary = self.spectrum(wave)
+            power = real * real + imaginary * imaginary
+            mel = self.mel(power)
+            details = self.details(wave, real, imaginary, power) if self.details else None
+        x = pool(self.gelu(self.conv2(self.capped(self.conv1(mel)))), self.pool)
+        if details is not None:
+            x = x[:, : details.shape[1]] + self.from_details(details)
         positions = self.positions
         if len(positions) > 1:  # past a window's length, they repeat
             positions = F.embedding(torch.arange(x.shape[1], device=x.device) % len(positions), positions)
         states = [x + positions]
         for block in islice(self.blocks, depth):
             states.append(block(states[-1]))
-        return states
+        return states if details is None else [*states, details]
 
 
 class FirstLayer(nn.Module):
@@ -153,7 +135,7 @@ class Wav2VecEncoder(nn.Module):
                 s.attention,
                 [s.layer_norm, s.feed_forward.intermediate_dense, s.feed_forward.output_dense, s.final_layer_norm],
                 self.norm_first,
-                config.dropout,
+                config,
             )
             for s in source.encoder.layers[: config.layers]
         )
@@ -186,6 +168,8 @@ def build_encoder(config: EncoderConfig, window_seconds: float, architecture: di
     if (config.layers or 0) > getattr(source.config, depth):
         raise ModelError(f"{config.source} has {getattr(source.config, depth)} layers, not {config.layers}")
     encoder = WhisperEncoder(source, config, window_seconds) if whisper else Wav2VecEncoder(source, config)
+    if config.details and not whisper:
+        raise ModelError(f"details are for Whisper encoders; {config.source} hears the waveform itself")
     kept = {key: value for key, value in source.config.to_diff_dict().items() if not key.endswith("_tokens")}
     kept.pop("_name_or_path", None)
     return encoder, {**kept, depth: len(encoder.blocks)}

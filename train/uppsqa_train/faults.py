@@ -16,16 +16,18 @@ from uppsqa_edge.audio import RATE, load
 from uppsqa_edge.decode import decode
 
 from . import resynthesis
+from .neural_codec import NeuralCodec
 from .resynthesis import between
 
 
 @dataclass(frozen=True)
 class Material:
-    """Recordings to mix in."""
+    """Recordings to mix in, and a codec to pass through."""
 
     speech: list[Path]
     noise: list[Path]
     rooms: list[Path]
+    codec: NeuralCodec | None = None
 
 
 Fault = Callable[[np.ndarray, float, Generator, Material], np.ndarray]
@@ -140,7 +142,9 @@ def bit_depth(x: np.ndarray, severity: float, rng: Generator, material: Material
 
 
 def compound(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
-    names = rng.choice([name for name in TRAINED if name not in ("compound", *EVENTS)], 2, replace=False)
+    names = rng.choice(
+        [name for name in TRAINED if name not in ("compound", "neural_codec", *EVENTS)], 2, replace=False
+    )
     for name, seed in zip(names, rng.integers(2**32, size=2), strict=True):
         x = TRAINED[name](x, 0.8 * severity, np.random.default_rng(seed), material)
     return x
@@ -156,6 +160,11 @@ def vocoder(x: np.ndarray, severity: float, rng: Generator, material: Material) 
 
 def codec(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
     return resynthesis.transcode(x, severity, rng)
+
+
+def neural_codec(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
+    assert material.codec
+    return material.codec.round_trip(x, round(between(20, 2, severity)))
 
 
 def not_speech(length: int, rng: Generator, material: Material) -> np.ndarray:
@@ -174,7 +183,7 @@ def not_speech(length: int, rng: Generator, material: Material) -> np.ndarray:
 TRAINED: dict[str, Fault] = {
     fault.__name__: fault
     for fault in (noise, reverberation, echo, talker, clipping, band_limit, packet_loss, modulated_noise, glitch,
-                  dropout, denoiser, vocoder, codec, compound)
+                  dropout, denoiser, vocoder, codec, neural_codec, compound)
 }  # fmt: skip
 HELD_OUT: dict[str, Fault] = {"warble": warble, "bit_depth": bit_depth}
 """Never trained on, so that they show how a model does on faults that it has not met."""

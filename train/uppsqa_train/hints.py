@@ -35,7 +35,8 @@ class Hints:
         assert self.teacher.recurrent
         joined = self.teacher.joined(self.teacher.unpacked([features.to(next(self.teacher.parameters()).device)]))
         scores = self.teacher.frame_scores(joined, [len(joined)])
-        return torch.cat([joined, self.teacher.recurrent(joined, [len(joined)]), scores[:, None]], -1)
+        states = self.teacher.recurrent(self.teacher.bottleneck(joined), [len(joined)])
+        return torch.cat([joined, states, scores[:, None]], -1)
 
 
 class Student(nn.Module):

@@ -10,15 +10,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
+from .config import EncoderConfig
+
 
 class Unfold(nn.Module):
-    """Each `kernel` frames side by side, every `stride` frames, from slices, whose gradients are cheap."""
+    """Each `kernel` frames side by side, every `stride` frames. Where gradients flow, slices make them cheaper."""
 
     def __init__(self, kernel: int, stride: int) -> None:
         super().__init__()
         self.kernel, self.stride = kernel, stride
 
     def forward(self, x: Tensor) -> Tensor:
+        if not x.requires_grad:
+            return x.unfold(1, self.kernel, self.stride).transpose(2, 3).flatten(2)
         last = x.shape[1] - self.kernel
         return torch.cat([x[:, tap : tap + last + 1 : self.stride] for tap in range(self.kernel)], -1)
 
@@ -43,6 +47,16 @@ def linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
     if bias is not None:
         layer.bias = nn.Parameter(bias.detach())
     return layer
+
+
+def capped_gelu(ceiling: float) -> nn.Module:
+    return nn.Sequential(nn.GELU(), nn.Hardtanh(-1, ceiling)) if ceiling else nn.GELU()
+
+
+def narrow(up: nn.Linear, down: nn.Linear, width: int) -> tuple[nn.Linear, nn.Linear]:
+    """A feed-forward layer with only the units whose weights are largest."""
+    kept = (up.weight.norm(dim=1) * down.weight.norm(dim=0)).argsort(descending=True, stable=True)[:width]
+    return linear(up.weight[kept], up.bias[kept]), linear(down.weight[:, kept], down.bias)
 
 
 class Convolution(nn.Module):
@@ -89,17 +103,41 @@ class BiLSTM(nn.Module):
         return out[(torch.arange(out.shape[1]) < torch.tensor(lengths)[:, None]).to(out.device)]
 
 
+class Summary(nn.Module):
+    """For each frame of clips laid end to end: what its whole clip is like."""
+
+    def __init__(self, width: int, hidden: int, out: int, dropout: float) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(2 * width, hidden), nn.GELU(), nn.Linear(hidden, out)
+        )
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        if len(lengths) < 2:
+            return self.layers(self._moments(frames))
+        each = self.layers(torch.cat([self._moments(clip) for clip in frames.split(lengths)]))
+        return each.repeat_interleave(torch.tensor(lengths, device=frames.device), 0)
+
+    def _moments(self, x: Tensor) -> Tensor:
+        mean = x.mean(-2, keepdim=True)
+        centred = x - mean
+        deviation = ((centred * centred).mean(-2, keepdim=True) + 1e-2).sqrt()
+        return torch.cat([mean, deviation - 1], -1)
+
+
 class Block(nn.Module):
     """A transformer layer, put together from a pretrained one's parts."""
 
-    def __init__(self, source: Any, parts: list[nn.Module], norm_first: bool, dropout: float) -> None:
+    def __init__(self, source: Any, parts: list[Any], norm_first: bool, config: EncoderConfig) -> None:
         super().__init__()
         self.qkv = joined(source.q_proj, source.k_proj, source.v_proj)
         self.attend = Attend(source.num_heads)
         self.out = source.out_proj
         self.norm1, self.up, self.down, self.norm2 = parts
+        if config.feed:
+            self.up, self.down = narrow(self.up, self.down, config.feed)
         self.norm_first = norm_first
-        self.gelu, self.dropout = nn.GELU(), nn.Dropout(dropout)
+        self.gelu, self.dropout = capped_gelu(config.ceiling), nn.Dropout(config.dropout)
         # WavLM scales its position bias by a gate that depends on each frame.
         self.gate = getattr(source, "gru_rel_pos_linear", None)
         self.gate_scale = getattr(source, "gru_rel_pos_const", None)

@@ -37,6 +37,10 @@ def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
     return loss + 0.1 * torch.stack([scores.var(correction=0) for scores in calm]).mean()
 
 
+def twin_loss(frames: list[Tensor], twins: list[Tensor]) -> Tensor:
+    return _mean_square(_means(frames) - _means(twins))
+
+
 def _means(frames: list[Tensor]) -> Tensor:
     return torch.stack([scores.mean() for scores in frames])
 

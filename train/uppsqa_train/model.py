@@ -12,8 +12,11 @@ from uppsqa_edge.errors import ModelError
 
 from .config import ModelConfig
 from .encoders import build_encoder
-from .layers import BiLSTM, pool
+from .layers import BiLSTM, Summary, pool
+from .spectra import Details
 
+DETAILS = -1
+"""Where an encoder's details stand among its hidden states."""
 States = list[list[Tensor]]
 """For each branch, the hidden states that it reads, each (..., frames, width)."""
 
@@ -67,13 +70,19 @@ class SAMOS(nn.Module):
             self.reads.append((len(encoders) - 1, last))
         self.encoders = nn.ModuleList(encoders)
         widths = [encoders[encoder].width for encoder, _ in self.reads]
+        for index in (index for index, encoder in enumerate(config.encoders) if encoder.details):
+            self.reads.append((index, [DETAILS]))
+            widths.append(Details.WIDTH)
         self.branches = nn.ModuleList(
             Branch(len(layers), width, config.processor) for (_, layers), width in zip(self.reads, widths, strict=True)
         )
         self.widths, self.width = widths, sum(widths)
         self.dropout = nn.Dropout(config.dropout)
-        self.recurrent: nn.Module | None = BiLSTM(sum(widths), config.lstm) if config.lstm else None
-        width = 2 * config.lstm or sum(widths)
+        width = config.bottleneck or self.width
+        self.bottleneck = nn.Linear(self.width, width, bias=False) if config.bottleneck else nn.Identity()
+        self.recurrent: nn.Module | None = BiLSTM(width, config.lstm) if config.lstm else None
+        width = 2 * config.lstm or width
+        self.summary = Summary(self.width, config.summary, width, config.dropout) if config.summary else None
         hidden = [nn.Linear(width, config.hidden), nn.ReLU()] if config.hidden else []
         self.head = nn.Sequential(*hidden, nn.Linear(config.hidden or width, 1))
 
@@ -95,22 +104,25 @@ class SAMOS(nn.Module):
         hidden = {encoder: self.encoders[encoder](waves, depth) for encoder, depth in depths.items()}
         frames = reduce(torch.sym_min, (states[0].shape[1] for states in hidden.values()))
         read = {(encoder, layer) for encoder, layers in self.reads for layer in layers}
-        states = {key: self._condensed(hidden[key[0]][key[1]][:, :frames]) for key in sorted(read)}
+        states = {key: self._condensed(hidden[key[0]][key[1]][:, :frames], key[1]) for key in sorted(read)}
         return [[states[encoder, layer] for layer in layers] for encoder, layers in self.reads]
 
-    def _condensed(self, state: Tensor) -> Tensor:
+    def _condensed(self, state: Tensor, layer: int) -> Tensor:
+        state = pool(state, self.config.head_pool)
         # Layers differ widely in scale, so each is normalised before it joins a sum.
-        return F.layer_norm(pool(state, self.config.head_pool), state.shape[-1:])
+        return state if layer == DETAILS else F.layer_norm(state, state.shape[-1:])
 
     def joined(self, states: States) -> Tensor:
         return torch.cat([branch(read) for branch, read in zip(self.branches, states, strict=True)], -1)
 
     def frame_scores(self, joined: Tensor, lengths: list[int]) -> Tensor:
         """Raw scores for the frames of clips laid end to end."""
-        x = self.dropout(joined)
+        x = self.bottleneck(self.dropout(joined))
         if self.recurrent:
             x = self.recurrent(x, lengths)
         with torch.autocast(x.device.type, enabled=False):
+            if self.summary:
+                x = x + self.summary(joined.float(), lengths)
             return self.head(x.float()).flatten() + 3
 
     def forward(self, clips: Sequence[Tensor]) -> list[Tensor]:
@@ -152,8 +164,8 @@ class SAMOS(nn.Module):
     def features(self, wave: Tensor, branch: int) -> Tensor:
         """All that one branch reads of one waveform, to be stored while the encoders are frozen."""
         encoder, layers = self.reads[branch]
-        hidden = self.encoders[encoder](wave[None], layers[-1])
-        return torch.cat([self._condensed(hidden[layer])[0] for layer in layers], -1)
+        hidden = self.encoders[encoder](wave[None], max(0, layers[-1]))
+        return torch.cat([self._condensed(hidden[layer], layer)[0] for layer in layers], -1)
 
     def unpacked(self, clips: list[Tensor]) -> States:
         widths = [width * len(layers) for width, (_, layers) in zip(self.widths, self.reads, strict=True)]

@@ -48,12 +48,19 @@ class Recipe:
     """The same for its BiLSTM's."""
     ladder_batch: int = 4
     ladder_weight: float = 1.0
+    single_batch: int = 4
+    """How many of the ladders' single clips join each step."""
+    twins: int = 0
+    """How many clips of each step are heard again, faintly changed, and must score the same."""
+    twin_weight: float = 30.0
 
     def __post_init__(self) -> None:
         if not (self.mos_loss or self.preference_loss):
             raise ValueError("it has no loss")
-        if min(self.epochs, self.evaluate_every, self.batch - 1, self.ladder_batch) < 1 or not 0 <= self.average < 1:
-            raise ValueError("epochs and evaluate_every must be at least 1, batch at least 2, and average below 1")
+        if min(self.epochs, self.evaluate_every, self.batch - 1, self.ladder_batch, self.single_batch) < 1:
+            raise ValueError("epochs, evaluate_every and every batch must be at least 1, and batch itself at least 2")
+        if self.twins < 0 or not 0 <= self.average < 1:
+            raise ValueError("twins can't be negative, and average must be below 1")
 
 
 def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:

@@ -30,11 +30,11 @@ def transcode(x: np.ndarray, severity: float, rng: Generator) -> np.ndarray:
     """A real codec at a falling bit rate or, if it has only one, ever more times in a row."""
     name, container, rate, bit_rates = CODECS[rng.integers(len(CODECS))]
     for _ in range(1 + int(4 * severity) if len(bit_rates) == 1 else 1):
-        x = _round_trip(x, name, container, rate, bit_rates[min(int(severity * len(bit_rates)), len(bit_rates) - 1)])
+        x = round_trip(x, name, container, rate, bit_rates[min(int(severity * len(bit_rates)), len(bit_rates) - 1)])
     return x
 
 
-def _round_trip(x: np.ndarray, name: str, container: str, rate: int, bit_rate: int) -> np.ndarray:
+def round_trip(x: np.ndarray, name: str, container: str, rate: int, bit_rate: int) -> np.ndarray:
     with needs_extra("media", "simulating codecs"):
         import av
     samples = soxr.resample((0.7 * x / np.abs(x).max()).astype(np.float32), RATE, rate)

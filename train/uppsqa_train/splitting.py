@@ -9,6 +9,11 @@ from uppsqa_edge.ratings import Ratings
 SHARE = 0.15
 
 
+def divisible(groups: np.ndarray) -> bool:
+    """Whether there are enough groups, and small enough, for whole ones to be held out."""
+    return bool(groups.max() >= 5 and np.bincount(groups).max() <= 2 * SHARE * len(groups))
+
+
 def split_off(ratings: Ratings, seed: int) -> tuple[Ratings, Ratings]:
     """The rest, and about 15% held out.
 
@@ -20,7 +25,7 @@ def split_off(ratings: Ratings, seed: int) -> tuple[Ratings, Ratings]:
     if ratings.votes:
         links = coo_matrix((np.ones(len(ratings.votes)), np.array(list(ratings.votes)).T), (count, count))
         groups = connected_components(links, directed=False)[1]
-    if groups.max() < 5 or np.bincount(groups).max() > 2 * SHARE * count:
+    if not divisible(groups):
         if ratings.votes:
             pairs = list(ratings.votes)
             held = {pairs[index] for index in rng.permutation(len(pairs))[: max(1, round(SHARE * len(pairs)))]}

@@ -36,7 +36,9 @@ class _Entry:
 class Store:
     def __init__(self, folder: Path, model: SAMOS, trim: bool = True) -> None:
         """Clips to train on are not trimmed: they are cropped anyway, and must line up with hints and glitches."""
-        self.settings = model.config.preprocessing if trim else replace(model.config.preprocessing, trim=0.0)
+        self.settings = model.config.preprocessing
+        if not trim:
+            self.settings = replace(self.settings, trim=0.0, margin_seconds=0.0)
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.model = folder, model
         self.entries: dict[Path, _Entry] = {}
@@ -110,7 +112,7 @@ class Store:
             return f"line {clip.line}: {error}" if clip.line else str(error)
         with safe_open(file, "pt") as stored:
             places = json.loads(stored.metadata()[INFO_KEY])
-        self.entries[clip.path] = _Entry(key, [Heard(np.empty(0), s, length, loud, 0) for s, length, loud in places])
+        self.entries[clip.path] = _Entry(key, [Heard(np.empty(0), s, length, loud) for s, length, loud in places])
         return None
 
     def derived(self, path: Path, index: int, kind: str, make: Callable[[Tensor], Tensor]) -> Tensor:

@@ -11,11 +11,13 @@ from uppsqa_edge.tables import number, read_columns
 
 from .checkpoint import load_checkpoint
 from .engine import start_engine
-from .ladders import Rung, read_ladders, write_ladders
+from .ladders import SINGLE, Rung, read_ladders, write_ladders
 from .store import Store
 
-RESYNTHESIS = ("vocoder", "codec")
+RESYNTHESIS = ("vocoder", "codec", "neural_codec")
 """Faults like those in BVCC, on which our own teacher has a say. Distill-MOS alone judges the rest."""
+OUR_SHARE = {"synthetic": 0.7, "processed": 0.3}
+"""Our teacher's share in an unharmed clip's target. Distill-MOS hears how clean a voice is, more than how natural."""
 LEAST_LOSS = 0.4
 """The share of a clip's quality that the severest fault costs at least, where the teachers don't hear it."""
 
@@ -23,7 +25,7 @@ LEAST_LOSS = 0.4
 def taught(rungs: list[Rung]) -> list[Rung]:
     """The rungs that our own teacher hears."""
     training = (rung for rung in rungs if rung.split == "train")
-    return [r for r in training if r.fault in RESYNTHESIS or (r.source == "synthetic" and not r.severity)]
+    return [r for r in training if r.fault in (*RESYNTHESIS, SINGLE) or (r.source == "synthetic" and not r.severity)]
 
 
 def label_ladders(folder: Path, teacher: Path, cache: Path, precision: str | None) -> None:
@@ -49,12 +51,12 @@ def targets(ladder: list[Rung], distill: dict[str, float], ours: dict[str, float
     top = ladder[0]
     if top.source == "rated":
         quality = top.mos
-    elif top.source == "synthetic":  # Distill-MOS hears how clean a voice is, more than how natural
-        quality = 0.7 * ours[top.path] + 0.3 * distill[top.path]
+    elif share := OUR_SHARE.get(top.source):
+        quality = share * ours[top.path] + (1 - share) * distill[top.path]
     else:
         quality = distill[top.path]
     teachers = [distill, ours] if top.fault in RESYNTHESIS else [distill]
     heard = np.array([[max(teacher[rung.path] - 1, 0.05) for rung in ladder] for teacher in teachers])
     ceiling = 1 - LEAST_LOSS * np.array([rung.severity for rung in ladder]) ** 1.5
     kept = np.minimum.accumulate(np.minimum((heard / heard[:, :1]).mean(0), ceiling))
-    return [replace(rung, mos=round(1 + (quality - 1) * share, 4)) for rung, share in zip(ladder, kept, strict=True)]
+    return [replace(rung, mos=round(1 + (quality - 1) * part, 4)) for rung, part in zip(ladder, kept, strict=True)]

@@ -20,13 +20,12 @@ from uppsqa_edge.metrics import pair_accuracy, system_agreement
 from uppsqa_edge.ratings import Clip, PairKind, Ratings
 from uppsqa_edge.tables import write_table
 
-from .batches import LadderBatches, RatedBatches
 from .calibrate import fit_scale
 from .checkpoint import FILE_NAME, Checkpoint, load_checkpoint, read_tensors, save_checkpoint, write_tensors
 from .engine import build_optimizers
 from .hints import Hints, Student
 from .ladders import order_accuracy, read_ladders
-from .losses import ladder_loss, rated_loss
+from .lessons import Lessons
 from .model import SAMOS
 from .recipe import Recipe
 from .store import Store
@@ -93,13 +92,10 @@ class Trainer:
             hints = Hints(load_checkpoint(data.teacher).model.to(engine.device), data.cache) if data.teacher else None
             if hints:
                 hints.store.add([*data.train.clips, *(Clip(self.ladder_folder / r.path) for r in taught(rungs))])
-        self.rated = RatedBatches(data.train, whole, recipe, hints)
+        self.lessons = Lessons(data.train, self.ladder_folder, ladders["train"], whole, recipe, hints)
         if recipe.model:
             sample = data.train.clips[:: math.ceil(len(data.train.clips) / 64)]
             model.eval().standardise([whole.window(clip.path, 0).to(engine.device) for clip in sample])
-        self.ladders = None
-        if data.ladders:
-            self.ladders = LadderBatches(data.ladders, ladders["train"], whole, recipe, hints)
 
         student = Student(model, hints).to(engine.device)
         self.weights = {name: weight for name, weight in student.named_parameters() if weight.requires_grad}
@@ -141,24 +137,15 @@ class Trainer:
     def _epoch(self, epoch: int) -> float:
         rank, world = self.engine.process_index, self.engine.num_processes
         rng = np.random.default_rng([self.seed, epoch])
-        plan = self.rated.plan(rng)
+        plan = self.lessons.plan(rng)
         steps = math.ceil(len(plan) / world)
-        ladder_plan = self.ladders.plan(steps * world, rng) if self.ladders else []
         self.parallel.train()
         total = 0.0
         for step in tqdm(range(steps), f"epoch {epoch + 1}", leave=False, disable=True if rank else None):
             place, done = step * world + rank, epoch * steps + step
             rng = np.random.default_rng([self.seed, epoch, place, 1])
             torch.manual_seed(int(rng.integers(2**63)))
-            rated = self.rated.load(plan[place % len(plan)], rng)
-            ladder = self.ladders.load(ladder_plan[place], rng) if self.ladders else None
-            both = [rated, ladder] if ladder else [rated]
-            clips = [clip.to(self.engine.device) for batch in both for clip in batch.clips]
-            frames, (features, states) = self.parallel(clips, [hint for batch in both for hint in batch.hints])
-            loss = rated_loss(frames[: len(rated.clips)], rated, self.recipe)
-            loss = loss + self.recipe.feature_hint_weight * features + self.recipe.state_hint_weight * states
-            if ladder:
-                loss = loss + self.recipe.ladder_weight * ladder_loss(frames[len(rated.clips) :], ladder, self.recipe)
+            loss = self.lessons.loss(self.parallel, plan[place % len(plan)], rng, self.engine.device)
             self._update(loss, done, self.recipe.epochs * steps)
             total += loss.item()
         if not math.isfinite(total):

@@ -1,20 +1,24 @@
-# The default model. The bundled weights were trained with --teacher and --ladders; see docs/default-model.md.
+# The default model. The bundled weights were trained on copies, with --teacher and --ladders; see docs/default-model.md.
 model:
   encoders:
-    - {source: openai/whisper-tiny, layers: 2, pool: 2}
+    - {source: openai/whisper-tiny, layers: 2, pool: 2, details: true, feed: 1024, ceiling: 2.5}
   head_pool: 2
+  bottleneck: 128
   lstm: 64
-  dropout: 0.05
-  preprocessing: {trim: 0.003}
-epochs: 48
-evaluate_every: 4
-batch: 24
-ladder_batch: 8
+  summary: 96
+  preprocessing: {trim: 0.0005, margin_seconds: 0.12}
+epochs: 14
+evaluate_every: 2
+batch: 20
+single_batch: 14
+ladder_batch: 6
+twins: 6
+twin_weight: 60
 muon: true
 encoder_rate: 4.0e-4
 head_rate: 1.0e-3
 weight_decay: 0.05
 augment: 0.3
-average: 0.997
+average: 0.998
 feature_hint_weight: 2
 state_hint_weight: 3

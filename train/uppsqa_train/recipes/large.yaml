@@ -1,4 +1,4 @@
-# The most accurate recipe, and a teacher of the default model. Its encoders are frozen, so they run only once.
+# The most accurate recipe. Its encoders are frozen, so they run only once.
 model:
   encoders:
     - {source: facebook/wav2vec2-base-960h, layers: 3, frozen: true}

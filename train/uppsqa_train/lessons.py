@@ -1,0 +1,66 @@
+"""All that one training step learns from: rated clips and, if there are any, ladders, single clips and twins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from uppsqa_edge.ratings import Clip, Ratings
+
+from . import augment
+from .batches import Batch, LadderBatches, RatedBatches
+from .hints import Hints
+from .ladders import SINGLE, Rung
+from .losses import ladder_loss, rated_loss, twin_loss
+from .recipe import Recipe
+from .store import Store
+
+
+@dataclass(frozen=True)
+class _Stream:
+    batches: RatedBatches | LadderBatches
+    loss: Callable[[list[Tensor], Batch, Recipe], Tensor]
+    weight: float = 1.0
+
+
+class Lessons:
+    def __init__(
+        self, rated: Ratings, folder: Path, ladders: list[list[Rung]], store: Store, recipe: Recipe, hints: Hints | None
+    ) -> None:
+        self.recipe = recipe
+        self.streams = [_Stream(RatedBatches(rated, store, recipe, hints), rated_loss)]
+        singles = [top for top, *_ in ladders if top.fault == SINGLE and not np.isnan(top.mos)]
+        if singles:
+            labelled = Ratings([Clip(folder / single.path, single.mos) for single in singles])
+            plain = replace(recipe, batch=max(2, recipe.single_batch), matched=False, teacher_share=0)
+            self.streams.append(_Stream(RatedBatches(labelled, store, plain, hints), rated_loss))
+        if climbed := [ladder for ladder in ladders if ladder[0].fault != SINGLE]:
+            batches = LadderBatches(folder, climbed, store, recipe, hints)
+            self.streams.append(_Stream(batches, ladder_loss, recipe.ladder_weight))
+
+    def plan(self, rng: Generator) -> list[tuple[np.ndarray, ...]]:
+        """One pass over the rated clips. The other streams go round as often as that takes."""
+        plans = [stream.batches.plan(rng) for stream in self.streams]
+        for stream, plan in zip(self.streams, plans, strict=True):
+            while len(plan) < len(plans[0]):
+                plan += stream.batches.plan(rng)
+        return list(zip(*plans, strict=False))
+
+    def loss(self, student: Callable, step: tuple[np.ndarray, ...], rng: Generator, device: torch.device) -> Tensor:
+        recipe = self.recipe
+        batches = [stream.batches.load(members, rng) for stream, members in zip(self.streams, step, strict=True)]
+        clips, hints = [c for batch in batches for c in batch.clips], [h for batch in batches for h in batch.hints]
+        doubled = rng.permutation(len(clips))[: recipe.twins if clips[0].ndim == 1 else 0]
+        twins = [torch.from_numpy(augment.nudge(clips[index].numpy(), rng)) for index in doubled]
+        frames, (features, states) = student([clip.to(device) for clip in clips + twins], hints + [None] * len(twins))
+        loss, rest = recipe.feature_hint_weight * features + recipe.state_hint_weight * states, iter(frames)
+        for stream, batch in zip(self.streams, batches, strict=True):
+            loss = loss + stream.weight * stream.loss(list(islice(rest, len(batch.clips))), batch, recipe)
+        if twins:
+            loss = loss + recipe.twin_weight * twin_loss([frames[index] for index in doubled], list(rest))
+        return loss

@@ -1,0 +1,136 @@
+"""Making ladders from folders of speech, noise and rooms."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.random import Generator
+from tqdm import tqdm
+
+from uppsqa_edge.audio import RATE, load
+from uppsqa_edge.errors import DataError
+from uppsqa_edge.ratings import Ratings
+from uppsqa_edge.tables import cell_path, read_columns
+
+from . import faults
+from .ladders import SINGLE, Rung, write_ladders
+from .neural_codec import NeuralCodec
+from .resynthesis import round_trip
+
+SECONDS = (2, 2.5, 3, 4, 5, 8)
+AUDIBLE = (0.4, 0.68, 0.96)
+"""The severities of development and test ladders."""
+EMPHASIS = {"noise": 2, "vocoder": 3, "codec": 2, "neural_codec": 1.5, "packet_loss": 1.5, "compound": 1.5}
+SOURCES = {"natural": 0.5, "rated": 0.25, "synthetic": 0.25, "processed": 0.0}
+"""Each kind of speech's share of the training ladders."""
+
+
+@dataclass(frozen=True)
+class Voice:
+    path: Path
+    split: str
+    source: str
+    single: bool = False
+    """Also to be learnt as it is, with no fault."""
+    mos: float = float("nan")
+
+
+def list_voices(speech: Path, synthetic: Path | None, gathered: Path | None, rated: Ratings) -> list[Voice]:
+    """Gathered and rated speech is for training alone."""
+    voices = [Voice(path, split, "natural") for path, split in _listed(speech)]
+    if synthetic:
+        voices += [Voice(path, split, "synthetic", split == "train") for path, split in _listed(synthetic)]
+    if gathered:
+        for row in read_columns(gathered / "files.csv", "path", "source"):
+            if row["source"] not in ("natural", "synthetic", "processed"):
+                raise DataError(
+                    f"the source of {row['path']} is {row['source']!r}: use natural, synthetic or processed"
+                )
+            voices.append(Voice(gathered / cell_path(row["path"]), "train", row["source"], True))
+    return voices + [Voice(clip.path, "train", "rated", mos=clip.mos) for clip in rated.clips if clip.mos >= 3.5]
+
+
+def build_ladders(
+    out: Path, pool: list[Voice], noise: Path, rooms: Path, codec: str, count: int, held_out: int, seed: int
+) -> None:
+    """Write `count` training ladders, `held_out` of each fault for dev and for test, and the single clips.
+
+    Speakers, noise classes and rooms are divided between the splits, so none is heard in two.
+    """
+    mixed_in, neural = [_listed(noise), _listed(rooms)], NeuralCodec(codec)
+    (out / "audio").mkdir(parents=True, exist_ok=True)
+    rungs: list[Rung] = []
+    for ladder, (voice, name, material, rng) in enumerate(
+        tqdm(list(_plan(pool, mixed_in, neural, count, held_out, seed)), "ladders", disable=None)
+    ):
+        base = Rung("", ladder, voice.split, voice.source, name, mos=voice.mos)
+        for step, (samples, rung) in enumerate(_climb(base, _excerpt(voice, name, rng), rng, material)):
+            rungs.append(replace(rung, path=f"audio/{ladder:05}-{step}.flac"))
+            soundfile.write(out / rungs[-1].path, 0.9 * samples / np.abs(samples).max(), RATE)
+    write_ladders(out, rungs)
+
+
+def _plan(
+    pool: list[Voice], mixed_in: list[list[tuple[Path, str]]], codec: NeuralCodec, count: int, held_out: int, seed: int
+) -> Iterator[tuple[Voice, str, faults.Material, Generator]]:
+    """Each split is seeded apart, so the held-out ladders stay the same whatever there is to train on."""
+    emphasis = np.array([EMPHASIS.get(name, 1) for name in faults.TRAINED] + [0.6])
+    drawn = np.random.default_rng(seed).choice([*faults.TRAINED, "not_speech"], count, p=emphasis / emphasis.sum())
+    checked = [*faults.TRAINED, *faults.HELD_OUT] * held_out
+    for part, (split, names) in enumerate({"train": drawn.tolist(), "dev": checked, "test": checked}.items()):
+        voices = [voice for voice in pool if voice.split == split]
+        noise, rooms = ([path for path, its in listed if its == split] for listed in mixed_in)
+        material = faults.Material([voice.path for voice in voices], noise, rooms, codec)
+        sizes = Counter(voice.source for voice in voices)
+        shares = np.array([SOURCES[v.source] / sizes[v.source] if split == "train" else 1 for v in voices])
+        for number, name in enumerate(names):
+            rng = np.random.default_rng([seed, part, number])
+            yield voices[rng.choice(len(voices), p=shares / shares.sum())], name, material, rng
+    for number, voice in enumerate(voice for voice in pool if voice.single):
+        yield voice, SINGLE, material, np.random.default_rng([seed, 3, number])
+
+
+def _listed(folder: Path) -> list[tuple[Path, str]]:
+    """Each file of a folder's files.csv, with the split of its group: one in ten for dev, and one for test."""
+    rows = read_columns(folder / "files.csv", "path", "group")
+    groups = sorted({row["group"] for row in rows}, key=lambda group: zlib.crc32(group.encode()))
+    if len(groups) < 3:
+        raise DataError(f"{folder / 'files.csv'} needs at least three groups, so that two can be held out")
+    splits = {group: {1: "dev", 2: "test"}.get(index % 10, "train") for index, group in enumerate(groups)}
+    return [(folder / cell_path(row["path"]), splits[row["group"]]) for row in rows]
+
+
+def _excerpt(voice: Voice, fault: str, rng: Generator) -> np.ndarray:
+    """A stretch of one of a few lengths, so that ladders batch without padding."""
+    x, varied = load(voice.path), voice.split == "train" and voice.source != "rated"
+    if varied and fault != SINGLE and rng.random() < 0.6:
+        x = soxr.resample(x, RATE * rng.uniform(0.92, 1.08), RATE)
+    lengths = SECONDS[:-1] if fault == SINGLE else SECONDS
+    fitting = [int(seconds * RATE) for seconds in lengths if seconds * RATE <= len(x)] or [SECONDS[0] * RATE]
+    length = int(fitting[-1] if fault == SINGLE or rng.random() < 0.5 else rng.choice(fitting))
+    x = np.resize(x[rng.integers(max(1, len(x) - length)) :], length)
+    # Rated corpora are often stored with a codec too mild to hear, which must not be what tells them from the rest.
+    return round_trip(x, "libopus", "ogg", RATE, 50_000) if varied and rng.random() < 0.4 else x
+
+
+def _climb(base: Rung, x: np.ndarray, rng: Generator, material: faults.Material) -> Iterator[tuple[np.ndarray, Rung]]:
+    if base.fault == "not_speech":
+        for _ in range(4):
+            yield faults.not_speech(len(x), rng, material) + 1e-9, replace(base, source="none", mos=1.0)
+        return
+    yield x, base
+    if base.fault == SINGLE:
+        return
+    seed = rng.integers(2**32)
+    for severity in (np.arange(3) + rng.uniform(0.15, 0.95, 3)) / 3 if base.split == "train" else AUDIBLE:
+        rung = replace(base, severity=round(float(severity), 3), mos=float("nan"))
+        if base.fault in faults.EVENTS:
+            where = faults.event(x, rung.severity, np.random.default_rng(seed))
+            rung = replace(rung, start=where.start / RATE, end=where.stop / RATE)
+        fault = {**faults.TRAINED, **faults.HELD_OUT}[base.fault]
+        yield fault(x, rung.severity, np.random.default_rng(seed), material), rung
