@@ -2,7 +2,7 @@
 
     python benchmarks/steadiness.py DATA [--model MODEL.onnx] [-o RESULTS.json]
 
-Runs on all of DATA/bvcc/dev.csv and on every eighth file of DATA/speech/files.csv.
+Runs on all of DATA/bvcc/dev.csv and on every eighth file of DATA/speech/files.csv, except those that peak under -40 dB.
 """
 
 import argparse
@@ -53,14 +53,16 @@ def main() -> None:
     scorer, moves = PreferenceScorer(args.model), []
     for path in paths:
         x = soxr.resample(*soundfile.read(path, dtype="float32"), RATE)
+        if np.abs(x).max() < 0.01:  # so faint that 16 bits really do harm it
+            continue
         x /= max(1, np.abs(x).max())  # a decoder may overshoot, and rounding is not to clip
         moves.append(np.array([scorer.score(change(x)) for _, change in CHANGES.values()]) - scorer.score(x, RATE))
     results = {
-        name: {"tolerance": limit, "mean": round(moved.mean(), 4), "largest": round(moved.max(), 4)}
+        name: {"tolerance": limit, "mean": round(float(moved.mean()), 4), "largest": round(float(moved.max()), 4)}
         | {"beyond": int((moved > limit).sum())}
         for (name, (limit, _)), moved in zip(CHANGES.items(), np.abs(moves).T, strict=True)
     }
-    args.out.write_text(json.dumps({"checksum": scorer.checksum, "clips": len(paths), **results}, indent=1) + "\n")
+    args.out.write_text(json.dumps({"checksum": scorer.checksum, "clips": len(moves), **results}, indent=1) + "\n")
     print(*(f"{name}: {figures}" for name, figures in results.items()), sep="\n")
 
 

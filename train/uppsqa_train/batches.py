@@ -14,7 +14,7 @@ from uppsqa_edge.audio import RATE, levelled
 from uppsqa_edge.pooling import bounded
 from uppsqa_edge.ratings import Ratings
 
-from . import augment
+from . import augment, faults
 from .hints import HINT_FRAMES, Hints
 from .ladders import Rung
 from .recipe import Recipe
@@ -136,6 +136,21 @@ class LadderBatches:
         return _batch(
             clips, hints, [rung.mos if rung.start * RATE < length else np.nan for rung in rungs], pairs, events
         )
+
+
+def harmed_batch(waves: list[np.ndarray], material: faults.Material, level: float, rng: Generator) -> Batch:
+    """Each wave at two levels of a fault. The pairs count on the waves' own scores following these clips'."""
+    clips, pairs = list[Tensor](), {}
+    for wave in waves:
+        fault, seed = faults.QUICK[rng.integers(len(faults.QUICK))], rng.integers(2**32)
+        milder = rng.uniform(0.3, 0.75)
+        for severity in (milder, milder + 0.25):
+            harmed = fault(wave, severity, np.random.default_rng(seed), material).astype(np.float32)
+            clips.append(torch.from_numpy(levelled(harmed, level)[0]))
+    for index in range(len(waves)):
+        whole, first = len(clips) + index, 2 * index
+        pairs |= {(whole, first): 1.0, (first, first + 1): 1.0}
+    return _batch(clips, [None] * len(clips), [np.nan] * (3 * len(waves)), pairs, [])
 
 
 def _crop_length(waves: list[np.ndarray]) -> int:

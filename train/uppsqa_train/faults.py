@@ -58,6 +58,10 @@ def noise(x: np.ndarray, severity: float, rng: Generator, material: Material) ->
     return _mix(x, added, 42 - 47 * severity)
 
 
+def hiss(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
+    return _mix(x, coloured_noise(len(x), rng), 42 - 47 * severity)
+
+
 def reverberation(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
     samples, rate = next(decode(material.rooms[rng.integers(len(material.rooms))], None))
     tail = soxr.resample(samples[:, 0], rate, RATE)
@@ -187,4 +191,19 @@ TRAINED: dict[str, Fault] = {
 }  # fmt: skip
 HELD_OUT: dict[str, Fault] = {"warble": warble, "bit_depth": bit_depth}
 """Never trained on, so that they show how a model does on faults that it has not met."""
+QUICK: list[Fault] = [
+    hiss,
+    hiss,
+    clipping,
+    clipping,
+    band_limit,
+    echo,
+    talker,
+    talker,
+    glitch,
+    dropout,
+    dropout,
+    dropout,
+]
+"""Fast enough to simulate while training, from speech alone. Those whose order is hardest to learn come more often."""
 EVENTS = ("glitch", "dropout")

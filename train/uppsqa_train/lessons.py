@@ -1,4 +1,4 @@
-"""All that one training step learns from: rated clips and, if there are any, ladders, single clips and twins."""
+"""All that one training step learns from: rated clips, ladders and single clips, and twins and harmed copies of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,13 +10,15 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from uppsqa_edge.audio import RATE
 from uppsqa_edge.ratings import Clip, Ratings
 
 from . import augment
-from .batches import Batch, LadderBatches, RatedBatches
+from .batches import Batch, LadderBatches, RatedBatches, harmed_batch
+from .faults import Material
 from .hints import Hints
 from .ladders import SINGLE, Rung
-from .losses import ladder_loss, rated_loss, twin_loss
+from .losses import ladder_loss, order_loss, rated_loss, twin_loss
 from .recipe import Recipe
 from .store import Store
 
@@ -32,7 +34,8 @@ class Lessons:
     def __init__(
         self, rated: Ratings, folder: Path, ladders: list[list[Rung]], store: Store, recipe: Recipe, hints: Hints | None
     ) -> None:
-        self.recipe = recipe
+        self.recipe, self.level = recipe, store.settings.level
+        self.material = Material([clip.path for clip in rated.clips], [], [])
         self.streams = [_Stream(RatedBatches(rated, store, recipe, hints), rated_loss)]
         singles = [top for top, *_ in ladders if top.fault == SINGLE and not np.isnan(top.mos)]
         if singles:
@@ -51,16 +54,29 @@ class Lessons:
                 plan += stream.batches.plan(rng)
         return list(zip(*plans, strict=False))
 
-    def loss(self, student: Callable, step: tuple[np.ndarray, ...], rng: Generator, device: torch.device) -> Tensor:
-        recipe = self.recipe
+    def loss(
+        self, student: Callable, epoch: int, step: tuple[np.ndarray, ...], rng: Generator, device: torch.device
+    ) -> Tensor:
+        recipe = self.recipe if epoch >= self.recipe.strict_after else replace(self.recipe, order_weight=1, harmed=0)
         batches = [stream.batches.load(members, rng) for stream, members in zip(self.streams, step, strict=True)]
         clips, hints = [c for batch in batches for c in batch.clips], [h for batch in batches for h in batch.hints]
-        doubled = rng.permutation(len(clips))[: recipe.twins if clips[0].ndim == 1 else 0]
+        waves = [index for index in rng.permutation(len(clips)) if clips[index].ndim == 1]
+        doubled = waves[: recipe.twins]
         twins = [torch.from_numpy(augment.nudge(clips[index].numpy(), rng)) for index in doubled]
-        frames, (features, states) = student([clip.to(device) for clip in clips + twins], hints + [None] * len(twins))
+        # Only rated clips are harmed, since a ladder's may be no speech, or have that fault already.
+        bases = [index for index in waves if index < len(batches[0].clips) and len(clips[index]) > RATE][
+            : recipe.harmed
+        ]
+        harmed = harmed_batch([clips[index].numpy() for index in bases], self.material, self.level, rng)
+
+        made = harmed.clips + twins
+        frames, (features, states) = student([clip.to(device) for clip in clips + made], hints + [None] * len(made))
         loss, rest = recipe.feature_hint_weight * features + recipe.state_hint_weight * states, iter(frames)
         for stream, batch in zip(self.streams, batches, strict=True):
             loss = loss + stream.weight * stream.loss(list(islice(rest, len(batch.clips))), batch, recipe)
+        if bases:
+            compared = [*islice(rest, len(harmed.clips)), *(frames[index] for index in bases)]
+            loss = loss + order_loss(compared, harmed)
         if twins:
             loss = loss + recipe.twin_weight * twin_loss([frames[index] for index in doubled], list(rest))
         return loss

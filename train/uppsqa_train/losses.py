@@ -25,8 +25,7 @@ def rated_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
 
 def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
     """Order, the teachers' scores, and frame scores that are level except where a glitch strikes."""
-    raw = _means(frames)
-    loss = _preference_loss(LADDER_SHARPNESS * raw, batch) + recipe.mos_loss * _mos_loss(bounded(raw), batch)
+    loss = recipe.order_weight * order_loss(frames, batch) + recipe.mos_loss * _mos_loss(bounded(_means(frames)), batch)
     calm = list(frames)
     for index, start, end in batch.events:
         count = len(frames[index])
@@ -35,6 +34,10 @@ def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
         depth = calm[index].mean() - frames[index][first:last].mean()
         loss = loss + (EVENT_DEPTH - depth).relu().square() / len(frames)
     return loss + 0.1 * torch.stack([scores.var(correction=0) for scores in calm]).mean()
+
+
+def order_loss(frames: list[Tensor], batch: Batch) -> Tensor:
+    return _preference_loss(LADDER_SHARPNESS * _means(frames), batch)
 
 
 def twin_loss(frames: list[Tensor], twins: list[Tensor]) -> Tensor:

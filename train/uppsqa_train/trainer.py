@@ -145,7 +145,7 @@ class Trainer:
             place, done = step * world + rank, epoch * steps + step
             rng = np.random.default_rng([self.seed, epoch, place, 1])
             torch.manual_seed(int(rng.integers(2**63)))
-            loss = self.lessons.loss(self.parallel, plan[place % len(plan)], rng, self.engine.device)
+            loss = self.lessons.loss(self.parallel, epoch, plan[place % len(plan)], rng, self.engine.device)
             self._update(loss, done, self.recipe.epochs * steps)
             total += loss.item()
         if not math.isfinite(total):

@@ -14,6 +14,9 @@ single_batch: 14
 ladder_batch: 6
 twins: 6
 twin_weight: 60
+strict_after: 4
+order_weight: 4
+harmed: 4
 muon: true
 encoder_rate: 4.0e-4
 head_rate: 1.0e-3
