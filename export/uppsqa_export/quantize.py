@@ -34,7 +34,8 @@ def quantize(model: onnx.ModelProto, settings: Preprocessing) -> onnx.ModelProto
         # A layer norm that feeds this product alone takes the shift and the gain for nothing.
         norm = norms.get(x) if readers[x] == 1 else None
         fit = fit_product(w, seen[x], balance=bool(norm))
-        if fit.error <= MAX_ERROR:
+        # A product of one row costs next to nothing, and no mean over time evens out its rounding.
+        if fit.error <= MAX_ERROR and (seen[x].low < seen[x].high).any():
             bias = biases.get(node.output[0]) if readers[node.output[0]] == 1 else None
             replaced |= _int8_nodes(node, fit, norm, bias, values)
         elif readers[node.input[1]] == 1:
