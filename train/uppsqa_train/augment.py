@@ -21,9 +21,9 @@ def hush(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
 
 
 def nudge(x: np.ndarray, rng: Generator) -> np.ndarray:
-    """What rounding a quiet clip to 16 bits does: faint noise, and a start some samples off."""
+    """What rounding a very quiet clip to 16 bits does: faint noise, and a start some samples off."""
     shifted = np.roll(x, round(rng.choice([-1, 1]) * 0.3 * 200 ** rng.random()))
-    return shifted + _faint_noise(x, -56, rng)
+    return shifted + _faint_noise(x, rng.uniform(-54, -43), rng)
 
 
 def colour(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
@@ -31,9 +31,9 @@ def colour(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
     if rng.random() < chance:
         x = x + np.float32(rng.uniform(-0.25, 0.25)) * np.roll(x, 1)
     if rng.random() < chance:
-        x = x + _faint_noise(x, -65, rng)
+        x = x + _faint_noise(x, rng.uniform(-65, -48), rng)
     return x
 
 
-def _faint_noise(x: np.ndarray, least: float, rng: Generator) -> np.ndarray:
-    return rng.standard_normal(len(x), np.float32) * x.std() * np.float32(10 ** (rng.uniform(least, -48) / 20))
+def _faint_noise(x: np.ndarray, decibels: float, rng: Generator) -> np.ndarray:
+    return rng.standard_normal(len(x), np.float32) * x.std() * np.float32(10 ** (decibels / 20))

@@ -23,6 +23,7 @@ from .store import Store
 CROP_STEP = HINT_FRAMES * RATE // 50
 """Crops are multiples of this, since kernels are compiled for each length, and start near a hint's edge."""
 JITTER = RATE // 25
+HARM_STEP = 0.3
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Batch:
     pairs: Tensor
     """Rows of two places in `clips`."""
     labels: Tensor
-    """For each pair: 1 if the first is better, -1 if the second is, 0 for a tie; votes give shares."""
+    """For each pair: 1 if the first is better, -1 if the second is, 0 for a tie. Votes give shares, and ladders the
+    step in severity."""
     events: list[tuple[int, float, float]] = field(default_factory=list)
     """A clip, and the share of its length at which a glitch starts and ends."""
 
@@ -123,7 +125,7 @@ class LadderBatches:
         length = _crop_length([wave[JITTER:] for wave in waves])
         clips = [_finished(wave[spare : spare + length], self.store, self.recipe, rng) for wave in waves]
         pairs = {
-            (i, j): 1.0
+            (i, j): worse.severity - milder.severity
             for (i, milder), (j, worse) in combinations(enumerate(rungs), 2)
             if milder.ladder == worse.ladder and milder.severity < worse.severity and worse.start * RATE < length
         }
@@ -140,16 +142,14 @@ class LadderBatches:
 
 def harmed_batch(waves: list[np.ndarray], material: faults.Material, level: float, rng: Generator) -> Batch:
     """Each wave at two levels of a fault. The pairs count on the waves' own scores following these clips'."""
-    clips, pairs = list[Tensor](), {}
-    for wave in waves:
+    clips, pairs = list[Tensor](), dict[tuple[int, int], float]()
+    for whole, wave in enumerate(waves, 2 * len(waves)):
         fault, seed = faults.QUICK[rng.integers(len(faults.QUICK))], rng.integers(2**32)
-        milder = rng.uniform(0.3, 0.75)
-        for severity in (milder, milder + 0.25):
+        milder = rng.uniform(0.3, 1 - HARM_STEP)
+        pairs |= {(whole, len(clips)): milder, (len(clips), len(clips) + 1): HARM_STEP}
+        for severity in (milder, milder + HARM_STEP):
             harmed = fault(wave, severity, np.random.default_rng(seed), material).astype(np.float32)
             clips.append(torch.from_numpy(levelled(harmed, level)[0]))
-    for index in range(len(waves)):
-        whole, first = len(clips) + index, 2 * index
-        pairs |= {(whole, first): 1.0, (first, first + 1): 1.0}
     return _batch(clips, [None] * len(clips), [np.nan] * (3 * len(waves)), pairs, [])
 
 

@@ -5,6 +5,7 @@ A fault draws its other choices from `rng`, so the same seed gives the same faul
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,17 @@ def reverberation(x: np.ndarray, severity: float, rng: Generator, material: Mate
     samples, rate = next(decode(material.rooms[rng.integers(len(material.rooms))], None))
     tail = soxr.resample(samples[:, 0], rate, RATE)
     tail[: np.abs(tail).argmax() + RATE // 100] = 0
+    return _ringing(x, tail, severity)
+
+
+def decay(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
+    """Reverberation in a made-up room."""
+    length = int(between(0.25, 2, rng.random()) * RATE)
+    tail = coloured_noise(length, rng) * np.logspace(0, -3, length)
+    return _ringing(x, np.pad(tail, (RATE // 100, 0)), severity)
+
+
+def _ringing(x: np.ndarray, tail: np.ndarray, severity: float) -> np.ndarray:
     return _mix(x, signal.fftconvolve(x, tail)[: len(x)], 22 - 28 * severity)
 
 
@@ -154,8 +166,11 @@ def compound(x: np.ndarray, severity: float, rng: Generator, material: Material)
     return x
 
 
-def denoiser(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
-    return resynthesis.suppress(x, noise(x, 0.4 + 0.6 * severity, rng, material), rng)
+def denoiser(x: np.ndarray, severity: float, rng: Generator, material: Material, added: Fault = noise) -> np.ndarray:
+    return resynthesis.suppress(x, added(x, 0.4 + 0.6 * severity, rng, material), rng)
+
+
+hiss_denoiser = partial(denoiser, added=hiss)
 
 
 def vocoder(x: np.ndarray, severity: float, rng: Generator, material: Material) -> np.ndarray:
@@ -191,19 +206,7 @@ TRAINED: dict[str, Fault] = {
 }  # fmt: skip
 HELD_OUT: dict[str, Fault] = {"warble": warble, "bit_depth": bit_depth}
 """Never trained on, so that they show how a model does on faults that it has not met."""
-QUICK: list[Fault] = [
-    hiss,
-    hiss,
-    clipping,
-    clipping,
-    band_limit,
-    echo,
-    talker,
-    talker,
-    glitch,
-    dropout,
-    dropout,
-    dropout,
-]
+QUICK: list[Fault] = [band_limit, echo, glitch, hiss, hiss, clipping, clipping, talker, talker, decay, decay,
+                      hiss_denoiser, hiss_denoiser, dropout, dropout, dropout]  # fmt: skip
 """Fast enough to simulate while training, from speech alone. Those whose order is hardest to learn come more often."""
 EVENTS = ("glitch", "dropout")

@@ -1,4 +1,4 @@
-"""All that one training step learns from: rated clips, ladders and single clips, and twins and harmed copies of them."""
+"""All that a training step learns from: rated clips, ladders, single clips, and twins and harmed copies of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -63,10 +63,9 @@ class Lessons:
         waves = [index for index in rng.permutation(len(clips)) if clips[index].ndim == 1]
         doubled = waves[: recipe.twins]
         twins = [torch.from_numpy(augment.nudge(clips[index].numpy(), rng)) for index in doubled]
-        # Only rated clips are harmed, since a ladder's may be no speech, or have that fault already.
-        bases = [index for index in waves if index < len(batches[0].clips) and len(clips[index]) > RATE][
-            : recipe.harmed
-        ]
+        # A ladder's clips, which come last, are not harmed: they may be no speech, or have that fault already.
+        plain = sum(len(b.clips) for s, b in zip(self.streams, batches, strict=True) if s.loss is rated_loss)
+        bases = [index for index in waves if index < plain and len(clips[index]) > RATE][: recipe.harmed]
         harmed = harmed_batch([clips[index].numpy() for index in bases], self.material, self.level, rng)
 
         made = harmed.clips + twins
@@ -76,7 +75,7 @@ class Lessons:
             loss = loss + stream.weight * stream.loss(list(islice(rest, len(batch.clips))), batch, recipe)
         if bases:
             compared = [*islice(rest, len(harmed.clips)), *(frames[index] for index in bases)]
-            loss = loss + order_loss(compared, harmed)
+            loss = loss + order_loss(compared, harmed, recipe)
         if twins:
             loss = loss + recipe.twin_weight * twin_loss([frames[index] for index in doubled], list(rest))
         return loss

@@ -9,8 +9,8 @@ from uppsqa_edge.preference import preference
 from .batches import Batch
 from .recipe import Recipe
 
-LADDER_SHARPNESS = 6
-"""A ladder's order is certain, so a small difference in the right direction is enough."""
+ORDER_MARGIN = 0.6
+"""The least that a fault's whole range of severity costs, in raw score."""
 EVENT_DEPTH = 1.5
 """How far a glitch's frames should score under the rest of the clip."""
 
@@ -25,7 +25,7 @@ def rated_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
 
 def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
     """Order, the teachers' scores, and frame scores that are level except where a glitch strikes."""
-    loss = recipe.order_weight * order_loss(frames, batch) + recipe.mos_loss * _mos_loss(bounded(_means(frames)), batch)
+    loss = order_loss(frames, batch, recipe) + recipe.mos_loss * _mos_loss(bounded(_means(frames)), batch)
     calm = list(frames)
     for index, start, end in batch.events:
         count = len(frames[index])
@@ -36,8 +36,11 @@ def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
     return loss + 0.1 * torch.stack([scores.var(correction=0) for scores in calm]).mean()
 
 
-def order_loss(frames: list[Tensor], batch: Batch) -> Tensor:
-    return _preference_loss(LADDER_SHARPNESS * _means(frames), batch)
+def order_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
+    """A hinge. The paper's preference loss would go flat on the worst mistakes, and keep pushing right pairs apart."""
+    leads = _leads(_means(frames), batch)
+    shortfalls = (ORDER_MARGIN * batch.labels.to(leads.device) - leads).relu()
+    return recipe.order_weight * shortfalls.sum() / max(1, len(leads))
 
 
 def twin_loss(frames: list[Tensor], twins: list[Tensor]) -> Tensor:
@@ -54,8 +57,12 @@ def _mos_loss(scores: Tensor, batch: Batch) -> Tensor:
 
 
 def _preference_loss(scores: Tensor, batch: Batch) -> Tensor:
+    return _mean_square(preference(_leads(scores, batch), torch.tanh) - batch.labels.to(scores.device))
+
+
+def _leads(scores: Tensor, batch: Batch) -> Tensor:
     first, second = scores[batch.pairs.to(scores.device)].unbind(1)
-    return _mean_square(preference(first - second, torch.tanh) - batch.labels.to(scores.device))
+    return first - second
 
 
 def _mean_square(errors: Tensor) -> Tensor:

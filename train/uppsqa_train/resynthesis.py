@@ -43,7 +43,7 @@ def round_trip(x: np.ndarray, name: str, container: str, rate: int, bit_rate: in
     file = io.BytesIO()
     with av.open(file, "w", format=container) as out:
         stream: av.AudioStream = out.add_stream(name, rate, layout="mono")  # type: ignore[assignment]
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
         out.mux([*stream.encode(frame), *stream.encode(None)])
     with av.open(io.BytesIO(file.getvalue()), "r", format="aac" if container == "adts" else container) as coded:
         convert = av.AudioResampler("flt", "mono", RATE)

@@ -1,7 +1,6 @@
 """Making ladders from folders of speech, noise and rooms."""
 
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,9 +24,11 @@ from .resynthesis import round_trip
 SECONDS = (2, 2.5, 3, 4, 5, 8)
 AUDIBLE = (0.4, 0.68, 0.96)
 """The severities of development and test ladders."""
-EMPHASIS = {"noise": 2, "vocoder": 3, "codec": 2, "neural_codec": 1.5, "packet_loss": 1.5, "compound": 1.5}
-SOURCES = {"natural": 0.5, "rated": 0.25, "synthetic": 0.25, "processed": 0.0}
+EMPHASIS = {"noise": 2, "vocoder": 3, "codec": 2, "neural_codec": 2, "packet_loss": 1.5, "compound": 1.5}
+SOURCES = {"natural": 0.45, "rated": 0.23, "synthetic": 0.32, "processed": 0.0}
 """Each kind of speech's share of the training ladders."""
+SYNTHESIZED_WEIGHT = 5
+"""The synthesized clips are few, and include the robotic voices whose flaws a fault can mask."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,18 @@ class Voice:
     single: bool = False
     """Also to be learnt as it is, with no fault."""
     mos: float = float("nan")
+    weight: float = 1.0
+    """How often it is drawn for a training ladder, among speech of its source."""
 
 
 def list_voices(speech: Path, synthetic: Path | None, gathered: Path | None, rated: Ratings) -> list[Voice]:
     """Gathered and rated speech is for training alone."""
     voices = [Voice(path, split, "natural") for path, split in _listed(speech)]
     if synthetic:
-        voices += [Voice(path, split, "synthetic", split == "train") for path, split in _listed(synthetic)]
+        voices += [
+            Voice(path, split, "synthetic", split == "train", weight=SYNTHESIZED_WEIGHT)
+            for path, split in _listed(synthetic)
+        ]
     if gathered:
         for row in read_columns(gathered / "files.csv", "path", "source"):
             if row["source"] not in ("natural", "synthetic", "processed"):
@@ -86,8 +92,8 @@ def _plan(
         voices = [voice for voice in pool if voice.split == split]
         noise, rooms = ([path for path, its in listed if its == split] for listed in mixed_in)
         material = faults.Material([voice.path for voice in voices], noise, rooms, codec)
-        sizes = Counter(voice.source for voice in voices)
-        shares = np.array([SOURCES[v.source] / sizes[v.source] if split == "train" else 1 for v in voices])
+        sizes = {source: sum(v.weight for v in voices if v.source == source) for source in SOURCES}
+        shares = np.array([SOURCES[v.source] * v.weight / sizes[v.source] if split == "train" else 1 for v in voices])
         for number, name in enumerate(names):
             rng = np.random.default_rng([seed, part, number])
             yield voices[rng.choice(len(voices), p=shares / shares.sum())], name, material, rng

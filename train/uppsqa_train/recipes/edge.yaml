@@ -7,16 +7,15 @@ model:
   lstm: 64
   summary: 96
   preprocessing: {trim: 0.0005, margin_seconds: 0.12}
-epochs: 14
+epochs: 12
 evaluate_every: 2
 batch: 20
 single_batch: 14
 ladder_batch: 6
 twins: 6
 twin_weight: 60
-strict_after: 4
-order_weight: 4
-harmed: 4
+order_weight: 3
+harmed: 6
 muon: true
 encoder_rate: 4.0e-4
 head_rate: 1.0e-3
