@@ -44,8 +44,8 @@ class Window:
     """The length of that part."""
     loudness: float
     """The RMS of the louder frames before levelling, which a brief burst does not move."""
-    end: float
-    """Where the clip's own samples stop. A margin may reach past it, and before 0."""
+    sound: tuple[float, float]
+    """Where the clip's own samples start and stop. A margin may reach past either."""
 
 
 def windows(audio: Audio, sample_rate: int | None, settings: Preprocessing) -> Iterator[Window]:
@@ -59,7 +59,8 @@ def windows(audio: Audio, sample_rate: int | None, settings: Preprocessing) -> I
             samples, loudness = levelled(samples, settings.level)
             if loudness:
                 heard = True
-                yield Window(samples, signal.lead + start / RATE, fresh / RATE, loudness, signal.lead + end / RATE)
+                sound = signal.lead, signal.lead + end / RATE
+                yield Window(samples, signal.lead + start / RATE, fresh / RATE, loudness, sound)
         if not heard:
             raise AudioError("the audio is silent")
     except AudioError as error:

@@ -28,12 +28,12 @@ class Heard:
     seconds: float
     loudness: float
     context: float = 0.0
-    end: float = float("inf")
+    sound: tuple[float, float] = (0.0, float("inf"))
 
     @classmethod
     def of(cls, window: Window, frames: np.ndarray) -> "Heard":
         context = len(window.samples) / RATE - window.seconds
-        return cls(frames, window.start, window.seconds, window.loudness, context, window.end)
+        return cls(frames, window.start, window.seconds, window.loudness, context, window.sound)
 
 
 def bounded(raw: Any) -> Any:
@@ -62,7 +62,7 @@ def timeline(heard: Sequence[Heard], mos_scale: bool) -> list[Segment]:
         frames = window.frames[skipped:]
         parts = np.array_split(frames, min(len(frames), max(1, round(window.seconds / SEGMENT_SECONDS))))
         edges = window.start + window.seconds * np.cumsum([0, *map(len, parts)]) / len(frames)
-        for (start, end), part in zip(pairwise(edges.clip(0, window.end).tolist()), parts, strict=True):
+        for (start, end), part in zip(pairwise(edges.clip(*window.sound).tolist()), parts, strict=True):
             raw = float(part.mean())
             if start < end:
                 segments.append(Segment(start, end, bounded(raw) if mos_scale else raw))
