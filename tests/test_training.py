@@ -143,9 +143,10 @@ def test_ladders_teachers_and_distillation(run, listening_test, small_paper, enc
         if ladder[0].fault not in (SINGLE, "not_speech"):
             assert targets[0] > targets[-1] >= 1
 
-    changes = settings_of(f"model.encoders.0.source={encoders / 'whisper'}", "epochs=2", "ladder_batch=2")
+    changes = settings_of(f"model.encoders.0.source={encoders / 'whisper'}", "epochs=2", "settling=1")
     lessons = ["--teacher", tmp_path / "large", "--ladders", out]
-    assert run(listening_test, "--recipe", "edge", *changes, *lessons, "-o", tmp_path / "edge", main=main)[0] == 0
+    status, printed, _ = run(listening_test, "--recipe", "edge", *changes, *lessons, "-o", tmp_path / "edge", main=main)
+    assert (status, "kept epoch 3" in printed) == (0, True)
     assert 0 < float(read_csv(tmp_path / "edge/history.csv")[-1]["ladder_accuracy"]) <= 1
 
 

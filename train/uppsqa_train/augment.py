@@ -21,9 +21,15 @@ def hush(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:
 
 
 def nudge(x: np.ndarray, rng: Generator) -> np.ndarray:
-    """What rounding a very quiet clip to 16 bits does: faint noise, and a start some samples off."""
+    """Faint noise, and a start some samples off."""
     shifted = np.roll(x, round(rng.choice([-1, 1]) * 0.3 * 200 ** rng.random()))
     return shifted + _faint_noise(x, rng.uniform(-54, -43), rng)
+
+
+def round_off(x: np.ndarray, rng: Generator) -> np.ndarray:
+    """A quiet clip really rounded, which also turns its faintest stretches to zeros."""
+    step = np.float32(x.std() * 12**0.5 * 10 ** (rng.uniform(-56, -47) / 20) + 1e-12)
+    return np.round(np.roll(x, rng.integers(-2, 3)) / step) * step
 
 
 def colour(x: np.ndarray, chance: float, rng: Generator) -> np.ndarray:

@@ -22,6 +22,8 @@ from .losses import ladder_loss, order_loss, rated_loss, twin_loss
 from .recipe import Recipe
 from .store import Store
 
+SETTLING_TWINS, SETTLING_WEIGHT = 20, 6000
+
 
 @dataclass(frozen=True)
 class _Stream:
@@ -57,12 +59,15 @@ class Lessons:
     def loss(
         self, student: Callable, epoch: int, step: tuple[np.ndarray, ...], rng: Generator, device: torch.device
     ) -> Tensor:
-        recipe = self.recipe if epoch >= self.recipe.strict_after else replace(self.recipe, order_weight=1, harmed=0)
+        recipe, change = self.recipe, augment.nudge
+        if epoch >= recipe.epochs:
+            recipe = replace(recipe, twins=SETTLING_TWINS, twin_weight=SETTLING_WEIGHT)
+            change = augment.round_off
         batches = [stream.batches.load(members, rng) for stream, members in zip(self.streams, step, strict=True)]
         clips, hints = [c for batch in batches for c in batch.clips], [h for batch in batches for h in batch.hints]
         waves = [index for index in rng.permutation(len(clips)) if clips[index].ndim == 1]
         doubled = waves[: recipe.twins]
-        twins = [torch.from_numpy(augment.nudge(clips[index].numpy(), rng)) for index in doubled]
+        twins = [torch.from_numpy(change(clips[index].numpy(), rng)) for index in doubled]
         # A ladder's clips, which come last, are not harmed: they may be no speech, or have that fault already.
         plain = sum(len(b.clips) for s, b in zip(self.streams, batches, strict=True) if s.loss is rated_loss)
         bases = [index for index in waves if index < plain and len(clips[index]) > RATE][: recipe.harmed]

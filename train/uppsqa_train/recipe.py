@@ -53,8 +53,8 @@ class Recipe:
     twins: int = 0
     """How many clips of each step are heard again, faintly changed, and must score the same."""
     twin_weight: float = 30.0
-    strict_after: int = 0
-    """The epochs in which the scale is learnt, before the next two settings apply."""
+    settling: int = 0
+    """Further epochs that steady the scores, with more twins that count for far more. One of these is kept."""
     order_weight: float = 1.0
     """The weight of a ladder's order, beside its targets."""
     harmed: int = 0
@@ -65,8 +65,8 @@ class Recipe:
             raise ValueError("it has no loss")
         if min(self.epochs, self.evaluate_every, self.batch - 1, self.ladder_batch, self.single_batch) < 1:
             raise ValueError("epochs, evaluate_every and every batch must be at least 1, and batch itself at least 2")
-        if min(self.twins, self.harmed) < 0 or not 0 <= self.average < 1:
-            raise ValueError("twins and harmed can't be negative, and average must be below 1")
+        if min(self.twins, self.settling, self.harmed) < 0 or not 0 <= self.average < 1:
+            raise ValueError("twins, settling and harmed can't be negative, and average must be below 1")
 
 
 def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:

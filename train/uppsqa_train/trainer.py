@@ -31,6 +31,9 @@ from .recipe import Recipe
 from .store import Store
 from .teachers import taught
 
+SETTLING_RATE = 0.2
+"""As a share of the peak."""
+
 
 @dataclass(frozen=True)
 class Data:
@@ -76,7 +79,7 @@ class Trainer:
         out: Path | None = None,
         save_best: bool = True,
     ) -> None:
-        self.save_best = save_best
+        self.save_best, self.last_epoch = save_best, recipe.epochs + recipe.settling
         self.engine, self.model, self.recipe, self.data, self.seed, self.out = engine, model, recipe, data, seed, out
         self.dev_kind = _dev_kind(data, recipe)
         if model.frozen and (data.ladders or data.teacher):
@@ -115,7 +118,10 @@ class Trainer:
     @property
     def kept(self) -> Evaluation:
         """The best evaluation so far; of equals, the earliest."""
-        return max(self.history, key=lambda evaluation: evaluation.merit)
+        return max(self.history, key=self._rank)
+
+    def _rank(self, evaluation: Evaluation) -> tuple[bool, float]:
+        return evaluation.epoch > self.recipe.epochs, evaluation.merit
 
     def fit(self) -> Checkpoint:
         """Train, and leave the model with its best weights."""
@@ -123,7 +129,7 @@ class Trainer:
             self._evaluate(0, 0, None)
         while not self._finished():
             began, first = time.perf_counter(), self.history[-1].epoch
-            last = min(first + self.recipe.evaluate_every, self.recipe.epochs)
+            last = min(first + self.recipe.evaluate_every, self.last_epoch)
             loss = float(np.mean([self._epoch(epoch) for epoch in range(first, last)]))
             self._evaluate(last, self.history[-1].seconds + time.perf_counter() - began, loss)
         self._assign(self.best)
@@ -132,7 +138,7 @@ class Trainer:
 
     def _finished(self) -> bool:
         stale = len(self.history) - 1 - self.history.index(self.kept)
-        return self.history[-1].epoch >= self.recipe.epochs or 0 < self.recipe.patience <= stale
+        return self.history[-1].epoch >= self.last_epoch or 0 < self.recipe.patience <= stale
 
     def _epoch(self, epoch: int) -> float:
         rank, world = self.engine.process_index, self.engine.num_processes
@@ -154,8 +160,9 @@ class Trainer:
 
     def _update(self, loss: torch.Tensor, done: int, steps: int) -> None:
         share = (done + 0.5) / steps
+        rate = min(share / 0.05, 0.525 + 0.475 * math.cos(math.pi * share)) if share < 1 else SETTLING_RATE
         for group in (group for optimizer in self.optimizers for group in optimizer.param_groups):
-            group["lr"] = group["peak"] * min(share / 0.05, 0.525 + 0.475 * math.cos(math.pi * share))
+            group["lr"] = group["peak"] * rate
         self.engine.backward(loss)
         self.engine.clip_grad_norm_(self.weights.values(), 2.0)
         for optimizer in self.optimizers:
@@ -171,7 +178,7 @@ class Trainer:
             assert accuracy
             srcc, _ = system_agreement(scores, self.data.dev)
             result = Evaluation(epoch, round(seconds, 1), loss, accuracy.value, srcc, self._ladder_accuracy())
-            if all(result.merit > earlier.merit for earlier in self.history):
+            if all(self._rank(result) > self._rank(earlier) for earlier in self.history):
                 self.best, self.progress.scale = (
                     _copy(self.average),
                     fit_scale(scores, self.data.dev, self.recipe.mos_loss),

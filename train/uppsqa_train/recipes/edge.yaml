@@ -8,6 +8,7 @@ model:
   summary: 96
   preprocessing: {trim: 0.0005, margin_seconds: 0.12}
 epochs: 12
+settling: 3
 evaluate_every: 2
 batch: 20
 single_batch: 14
