@@ -80,3 +80,10 @@ def test_dask_example(system, scorer, tmp_path):
     assert done.returncode == 0, done.stderr
     rows = read_csv(tmp_path / "out.csv")
     assert (len(rows), float(rows[0]["score"])) == (13, scorer.score(A))
+
+
+def test_the_page_is_written_though_the_output_is_cut_off(system, tmp_path):
+    command = ["-um", "uppsqa_edge", "compare", system("old"), system("new", 15), "--report", tmp_path / "r.html"]
+    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, (tmp_path / "r.html").exists()) == (141, True)

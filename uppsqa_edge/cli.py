@@ -98,10 +98,12 @@ def _compare_folders(args: argparse.Namespace) -> int:
             from .report import write_report
     scorer = _scorer(args)
     result = compare_systems(args.a, args.b, scorer, **_system_options(args))
-    (console.print_json if args.json else print_comparison)(result)
-    if args.report:
-        write_report(result, args.report, scorer)
-        console.note(f"wrote {args.report}")
+    try:
+        (console.print_json if args.json else print_comparison)(result)
+    finally:  # a reader such as `head` may have closed the pipe
+        if args.report:
+            write_report(result, args.report, scorer)
+            console.note(f"wrote {args.report}")
     if args.fail_if_worse:
         console.note(f"gate {'passed' if result.gate == 'pass' else 'failed'}: {result.gate_reason}")
     return int(args.fail_if_worse and result.gate != "pass")
