@@ -12,7 +12,8 @@ from uppsqa_bench.measure import check_scores
 from uppsqa_edge import ModelError, PreferenceScorer
 from uppsqa_edge.runtime import BUNDLED, onnxruntime
 
-CLASSES = {"LayerNormalization": "LayerNorm", "Split": "SplitKernel", "Min": "VariadicElementwiseOp"}
+CLASSES = {"LayerNormalization": "LayerNorm", "Split": "SplitKernel"}
+CLASSES |= dict.fromkeys(["Min", "Max"], "VariadicElementwiseOp")
 HOST = {"Shape"}
 """Reads no tensor data, so it has no kernel to run."""
 
