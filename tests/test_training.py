@@ -143,7 +143,7 @@ def test_ladders_teachers_and_distillation(run, listening_test, small_paper, enc
         if ladder[0].fault not in (SINGLE, "not_speech"):
             assert targets[0] > targets[-1] >= 1
 
-    changes = settings_of(f"model.encoders.0.source={encoders / 'whisper'}", "epochs=2", "settling=1")
+    changes = settings_of(f"model.encoders.0.source={encoders / 'whisper'}", "epochs=2", "settling=1", "ladder_batch=2")
     lessons = ["--teacher", tmp_path / "large", "--ladders", out]
     status, printed, _ = run(listening_test, "--recipe", "edge", *changes, *lessons, "-o", tmp_path / "edge", main=main)
     assert (status, "kept epoch 3" in printed) == (0, True)
