@@ -117,11 +117,8 @@ class Trainer:
 
     @property
     def kept(self) -> Evaluation:
-        """The best evaluation so far; of equals, the earliest."""
-        return max(self.history, key=self._rank)
-
-    def _rank(self, evaluation: Evaluation) -> tuple[bool, float]:
-        return evaluation.epoch > self.recipe.epochs, evaluation.merit
+        """The best evaluation so far, a settling one if there is any; of equals, the earliest."""
+        return max(self.history, key=lambda evaluation: (evaluation.epoch > self.recipe.epochs, evaluation.merit))
 
     def fit(self) -> Checkpoint:
         """Train, and leave the model with its best weights."""
@@ -178,14 +175,14 @@ class Trainer:
             assert accuracy
             srcc, _ = system_agreement(scores, self.data.dev)
             result = Evaluation(epoch, round(seconds, 1), loss, accuracy.value, srcc, self._ladder_accuracy())
-            if all(self._rank(result) > self._rank(earlier) for earlier in self.history):
+            self.history.append(result)
+            if self.kept is result:
                 self.best, self.progress.scale = (
                     _copy(self.average),
                     fit_scale(scores, self.data.dev, self.recipe.mos_loss),
                 )
                 if epoch:
                     self._keep_best()
-        self.history.append(result)
         if self.out and self.engine.is_main_process:
             self._save_state(self.out)
             shown = (f"{name} {value:.4g}" for name, value in asdict(result).items() if value is not None)
