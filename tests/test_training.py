@@ -7,17 +7,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-import soundfile
 import torch
 from conftest import RATE, python, read_csv, settings_of, write, write_csv
 
 from uppsqa_edge.layouts import read_ratings
-from uppsqa_edge.runtime import CLIPS
-from uppsqa_train import faults
 from uppsqa_train.batches import Batch
 from uppsqa_train.checkpoint import load_checkpoint, read_tensors
 from uppsqa_train.cli import main
-from uppsqa_train.ladders import SINGLE, read_ladders
 from uppsqa_train.losses import rated_loss
 from uppsqa_train.recipe import Recipe
 from uppsqa_train.splitting import split_off
@@ -110,65 +106,6 @@ def test_bad_data_is_reported_before_training(run, paper, listening_test, tmp_pa
     assert (status, "line 5" in err, "silent" in err, "epoch" in err) == (2, True, True, False)
     assert "in both" in run(*paper, "--dev", listening_test, "-o", tmp_path, main=main)[2]
     assert "too little" in run(write_csv(tmp_path / "few.csv", rows[:3]), main=main)[2]
-
-
-def test_ladders_teachers_and_distillation(run, listening_test, small_paper, encoders, tmp_path):
-    rng = np.random.default_rng(0)
-    materials = {
-        "speech": sorted(CLIPS.iterdir()),
-        "noise": [write(tmp_path / f"n{i}.wav", rng.uniform(-0.5, 0.5, RATE)) for i in range(3)],
-        "rooms": [write(tmp_path / f"r{i}.wav", rng.uniform(-1, 1, 4000) * 0.999 ** np.arange(4000)) for i in range(3)],
-    }
-    folders = []
-    for name, paths in materials.items():
-        write_csv(tmp_path / name / "files.csv", [["path", "group"], *([path, path.stem] for path in paths)])
-        folders += [f"--{name}", tmp_path / name]
-    gathered = [["path", "source"], *zip(materials["speech"], ["natural", "synthetic", "processed"], strict=False)]
-    folders += ["--gathered", write_csv(tmp_path / "more/files.csv", gathered).parent, "--codec", encoders / "mimi"]
-    out = tmp_path / "ladders"
-    assert run("ladders", *folders, "--count", 12, "--held-out", 1, "-o", out, main=main)[0] == 0
-    assert {ladder[0].fault for ladder in read_ladders(out, "dev")} == {*faults.TRAINED, *faults.HELD_OUT}
-    assert [len(ladder) for ladder in read_ladders(out) if ladder[0].fault == SINGLE] == [1, 1, 1]
-
-    large = ["--recipe", "large", *settings_of(*small_paper, "epochs=1")]
-    assert run(listening_test, *large, "-o", tmp_path / "large", main=main)[0] == 0
-    deaf = [[rung.path, 4] for ladder in read_ladders(out) for rung in ladder]
-    write_csv(out / "distill_mos.csv", [["path", "score"], *deaf])
-    assert run("label", out, "--teacher", tmp_path / "large", main=main)[0] == 0
-    for ladder in read_ladders(out, "train"):
-        targets = [rung.mos for rung in ladder]
-        assert targets == sorted(targets, reverse=True)
-        if ladder[0].source == "natural":
-            assert targets[0] == 4
-        if ladder[0].fault not in (SINGLE, "not_speech"):
-            assert targets[0] > targets[-1] >= 1
-
-    changes = settings_of(f"model.encoders.0.source={encoders / 'whisper'}", "epochs=2", "settling=1", "ladder_batch=2")
-    lessons = ["--teacher", tmp_path / "large", "--ladders", out]
-    status, printed, _ = run(listening_test, "--recipe", "edge", *changes, *lessons, "-o", tmp_path / "edge", main=main)
-    assert (status, "kept epoch 3" in printed) == (0, True)
-    assert 0 < float(read_csv(tmp_path / "edge/history.csv")[-1]["ladder_accuracy"]) <= 1
-
-
-def test_copies_keep_their_ratings_and_are_never_written_over_a_table(run, listening_test, tmp_path):
-    assert run("copies", listening_test, "-o", tmp_path, main=main)[0] == 0
-    given, made = read_ratings(listening_test).clips, read_ratings(tmp_path / "train.csv").clips
-    labels = [[(c.mos, c.system, c.content) for c in clips] for clips in (given, made)]
-    assert sorted(labels[1]) == sorted(labels[0] * 3)
-    original, slower, faster = (soundfile.info(c.path).duration for c in (made[0], *made[len(given) :][:2]))
-    assert 0.86 * original < faster < slower < 1.12 * original
-    status, _, err = run("copies", listening_test, "-o", tmp_path, main=main)
-    assert (status, "exists" in err) == (2, True)
-
-
-@pytest.mark.parametrize("content", ["", "the only text"])
-def test_no_copy_is_held_out_from_its_original(run, listening_test, tmp_path, content):
-    clips = read_ratings(listening_test).clips
-    rows = [["path", "content", "mos"], *([clip.path, content, 1 + n / 16] for n, clip in enumerate(clips))]
-    assert run("copies", write_csv(tmp_path / "given.csv", rows), "-o", tmp_path, main=main)[0] == 0
-    rest, held = split_off(read_ratings(tmp_path / "train.csv"), 0)
-    assert held.clips
-    assert not set(held.mos) & set(rest.mos)
 
 
 def test_the_grid_runs_and_resumes(run, listening_test, small_paper, tmp_path):

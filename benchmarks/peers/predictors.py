@@ -2,20 +2,24 @@
 
 import contextlib
 import sys
-import types
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import soundfile
 import soxr
 import torch
+from scipy import signal
 
 from uppsqa_edge.audio import RATE
 from uppsqa_edge.runtime import open_session
 
 Predictor = Callable[[np.ndarray], float]
+
+# torchaudio's compiled part doesn't load beside a CPU build of torch. Only its lfilter would be missed.
+sys.modules["torchaudio._extension"] = Mock(_IS_TORCHAUDIO_EXT_AVAILABLE=False)
 
 
 def read(path: Path) -> np.ndarray:
@@ -26,8 +30,6 @@ def read(path: Path) -> np.ndarray:
 
 def distill_mos(bfloat16: bool = False, skip_padding: bool = False) -> Predictor:
     """As shipped by default, which is how it is timed. The options speed up labelling."""
-    # Only distillmos's command uses torchaudio, whose wheels don't load beside a CPU build of torch.
-    sys.modules.setdefault("torchaudio", types.ModuleType("torchaudio"))
     import distillmos
 
     with contextlib.redirect_stdout(sys.stderr):
@@ -48,6 +50,15 @@ def _without_padding(cnn: Callable[[torch.Tensor], torch.Tensor], x: torch.Tenso
     y = cnn(x[:, :kept])
     spare = x.shape[1] // 320 - y.shape[2]
     return torch.cat([y[..., :-8], y[..., -9:-8].expand(-1, -1, spare), y[..., -8:]], 2)
+
+
+def pesq() -> Callable[[np.ndarray, np.ndarray], float]:
+    """torch-pesq's raw score, 4.5 at best, for a reference and a copy that keeps time with it. It is only a teacher."""
+    from torch_pesq import loss
+
+    loss.lfilter = lambda x, a, b, clamp: torch.from_numpy(signal.lfilter(b, a, x)).float()
+    disturbance = loss.PesqLoss(1.0, RATE).requires_grad_(False)
+    return lambda *waves: 4.5 - float(disturbance(*(torch.from_numpy(wave)[None] for wave in waves)))
 
 
 def dnsmos() -> Predictor:

@@ -56,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     copies = commands.add_parser("copies", parents=[seeded], help="add faster and slower copies of rated clips")
     console.add_ratings_options(copies)
-    copies.add_argument("--count", type=console.at_least(1), default=2, help="copies of each clip")
+    copies.add_argument("--count", type=console.at_least(1), default=4, help="copies of each clip")
+    copies.add_argument("--votes", type=Path, help="a table of path,listener,rating, to correct for lenient listeners")
     copies.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
 
     add = commands.add_parser("ladders", parents=[seeded], help="simulate faults at rising levels").add_argument
@@ -66,12 +67,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--gathered", type=Path, metavar="DIR", help="more speech to train on, with files.csv (path,source)")
     add("--codec", default="kyutai/mimi", help="the neural codec: a Mimi's hub name or folder")
     add("--rated", type=Path, metavar="RATINGS", help="training ratings, whose best clips are used as speech too")
-    add("--count", type=console.at_least(1), default=3600, help="training ladders")
+    add("--count", type=console.at_least(1), default=3600, help="training ladders of every fault and kind of speech")
+    add("--plain", type=console.at_least(0), default=3600, help="more, of calls' and recordings' faults")
     add("--held-out", type=console.at_least(1), default=40, help="ladders of each fault, for dev and for test")
     add("-o", "--out", type=Path, required=True, metavar="DIR")
 
     add = commands.add_parser("label", parents=[engine], help="give ladders their teachers' scores").add_argument
-    add("ladders", type=Path, help="a folder of ladders, with distill_mos.csv")
+    add("ladders", type=Path, help="a folder of ladders, with distill_mos.csv and pesq.csv")
     add("--teacher", type=Path, required=True, metavar="CHECKPOINT")
 
     argv = list(sys.argv[1:] if argv is None else argv)

@@ -15,10 +15,11 @@ from uppsqa_edge.summaries import with_interval
 
 from .copies import write_copies
 from .grid import plot_development, run_grid, write_results
+from .listeners import without_leniency
 from .pairs import with_content, write_pairs
 from .recipe import load_recipe
 from .run import read_training_data, train
-from .simulation import build_ladders, list_voices
+from .simulation import Counts, build_ladders, list_voices
 from .teachers import label_ladders
 from .trainer import Data
 
@@ -91,11 +92,13 @@ def _grid(args: Namespace) -> None:
 def _ladders(args: Namespace) -> None:
     rated = read_ratings(args.rated, "train") if args.rated else Ratings([])
     voices = list_voices(args.speech, args.synthetic, args.gathered, rated)
-    build_ladders(args.out, voices, args.noise, args.rooms, args.codec, args.count, args.held_out, args.seed)
+    counts = Counts(args.count, args.plain, args.held_out)
+    build_ladders(args.out, voices, args.noise, args.rooms, args.codec, counts, args.seed)
 
 
 def _copies(args: Namespace) -> None:
-    write_copies(args.out, read_ratings(args.ratings, "train", console.read_options(args)), args.count, args.seed)
+    rated = read_ratings(args.ratings, "train", console.read_options(args))
+    write_copies(args.out, without_leniency(rated, args.votes) if args.votes else rated, args.count, args.seed)
 
 
 def _label(args: Namespace) -> None:

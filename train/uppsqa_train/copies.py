@@ -31,7 +31,7 @@ def write_copies(out: Path, rated: Ratings, count: int, seed: int) -> None:
     rows = [(str(clip.path.resolve()), clip.system, clip.content, clip.mos) for clip in clips]
     for number, clip in enumerate(tqdm(clips, "copying", disable=None)):
         x, rng = load(clip.path), np.random.default_rng([seed, number])
-        shares = (np.arange(count) + rng.random(count)) / count
+        shares = (np.arange(count) % 2 + rng.random(count)) / 2  # slower and faster in turn
         for copy, speed in enumerate(SLOWEST * (FASTEST / SLOWEST) ** shares):
             name = f"audio/{number:05}-{copy}.flac"
             y = soxr.resample(x, RATE * speed, RATE)

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from uppsqa_edge.metrics import pair_accuracy
+from uppsqa_edge.ratings import Clip, Ratings
 from uppsqa_edge.tables import number, read_columns, write_table
 
 INDEX = "ladders.csv"
 SINGLE = "none"
+GOOD = 3.5
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,12 @@ def order_accuracy(ladders: list[list[Rung]], scores: dict[str, float]) -> dict[
         for milder, worse in combinations(ladder, 2):
             right[worse.fault].append(scores[milder.path] > scores[worse.path])
     return {fault: float(np.mean(results)) for fault, results in sorted(right.items())}
+
+
+def scale_accuracy(ladders: list[list[Rung]], scores: dict[str, float]) -> float | None:
+    """The share of pairs, of any two voices and faults, ordered as their targets are. It takes good speech only, or
+    the voices would decide most pairs."""
+    rungs = [rung for ladder in ladders if ladder[0].mos >= GOOD for rung in ladder]
+    targets = Ratings([Clip(Path(rung.path), rung.mos) for rung in rungs])
+    accuracy = pair_accuracy(np.array([scores[rung.path] for rung in rungs]), targets, draws=0) if rungs else None
+    return accuracy.value if accuracy else None

@@ -22,14 +22,13 @@ from .losses import ladder_loss, order_loss, rated_loss, twin_loss
 from .recipe import Recipe
 from .store import Store
 
-SETTLING_TWINS, SETTLING_WEIGHT = 20, 6000
+SETTLING_TWINS, SETTLING_WEIGHT = 16, 6000
 
 
 @dataclass(frozen=True)
 class _Stream:
     batches: RatedBatches | LadderBatches
     loss: Callable[[list[Tensor], Batch, Recipe], Tensor]
-    weight: float = 1.0
 
 
 class Lessons:
@@ -46,7 +45,7 @@ class Lessons:
             self.streams.append(_Stream(RatedBatches(labelled, store, plain, hints), rated_loss))
         if climbed := [ladder for ladder in ladders if ladder[0].fault != SINGLE]:
             batches = LadderBatches(folder, climbed, store, recipe, hints)
-            self.streams.append(_Stream(batches, ladder_loss, recipe.ladder_weight))
+            self.streams.append(_Stream(batches, ladder_loss))
 
     def plan(self, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         """One pass over the rated clips. The other streams go round as often as that takes."""
@@ -77,7 +76,7 @@ class Lessons:
         frames, (features, states) = student([clip.to(device) for clip in clips + made], hints + [None] * len(made))
         loss, rest = recipe.feature_hint_weight * features + recipe.state_hint_weight * states, iter(frames)
         for stream, batch in zip(self.streams, batches, strict=True):
-            loss = loss + stream.weight * stream.loss(list(islice(rest, len(batch.clips))), batch, recipe)
+            loss = loss + stream.loss(list(islice(rest, len(batch.clips))), batch, recipe)
         if bases:
             compared = [*islice(rest, len(harmed.clips)), *(frames[index] for index in bases)]
             loss = loss + order_loss(compared, harmed, recipe)

@@ -25,7 +25,8 @@ def rated_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
 
 def ladder_loss(frames: list[Tensor], batch: Batch, recipe: Recipe) -> Tensor:
     """Order, the teachers' scores, and frame scores that are level except where a glitch strikes."""
-    loss = order_loss(frames, batch, recipe) + recipe.mos_loss * _mos_loss(bounded(_means(frames)), batch)
+    loss = recipe.mos_loss * recipe.ladder_weight * _mos_loss(bounded(_means(frames)), batch)
+    loss = loss + order_loss(frames, batch, recipe)
     calm = list(frames)
     for index, start, end in batch.events:
         count = len(frames[index])

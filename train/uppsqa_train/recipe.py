@@ -48,6 +48,7 @@ class Recipe:
     """The same for its BiLSTM's."""
     ladder_batch: int = 4
     ladder_weight: float = 1.0
+    """The weight of the ladders' targets."""
     single_batch: int = 4
     """How many of the ladders' single clips join each step."""
     twins: int = 0
@@ -56,7 +57,7 @@ class Recipe:
     settling: int = 0
     """Further epochs that steady the scores, with more twins that count for far more. One of these is kept."""
     order_weight: float = 1.0
-    """The weight of a ladder's order, beside its targets."""
+    """The weight of the ladders' order."""
     harmed: int = 0
     """How many clips of each step, good or poor, become ladders on the spot, with an order and no targets."""
 

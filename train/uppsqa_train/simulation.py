@@ -24,9 +24,15 @@ from .resynthesis import round_trip
 SECONDS = (2, 2.5, 3, 4, 5, 8)
 AUDIBLE = (0.4, 0.68, 0.96)
 """The severities of development and test ladders."""
-EMPHASIS = {"noise": 2, "vocoder": 3, "codec": 2, "neural_codec": 2, "packet_loss": 1.5, "compound": 1.5}
+EMPHASIS = {"noise": 2, "vocoder": 3, "codec": 2, "neural_codec": 2, "packet_loss": 1.5, "compound": 1.5,
+            "not_speech": 0.6}  # fmt: skip
 SOURCES = {"natural": 0.45, "rated": 0.23, "synthetic": 0.32, "processed": 0.0}
 """Each kind of speech's share of the training ladders."""
+PLAIN_EMPHASIS = {"noise": 2.5, "reverberation": 1.2, "echo": 1.5, "talker": 2, "clipping": 1.2, "band_limit": 1,
+                  "packet_loss": 2, "modulated_noise": 0.5, "glitch": 0.5, "dropout": 1.5, "denoiser": 1.2}  # fmt: skip
+PLAIN_SOURCES = {"natural": 0.78, "rated": 0.22}
+"""Plain ladders are of calls' and recordings' faults, on natural or well-rated speech. Our own teacher, which is slow,
+has no say on them, so there can be many."""
 SYNTHESIZED_WEIGHT = 5
 """The synthesized clips are few, and include the robotic voices whose flaws a fault can mask."""
 
@@ -41,6 +47,23 @@ class Voice:
     mos: float = float("nan")
     weight: float = 1.0
     """How often it is drawn for a training ladder, among speech of its source."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    mixed: int
+    plain: int
+    held_out: int
+    """Of each fault, for dev and for test."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    voice: Voice
+    fault: str
+    material: faults.Material
+    rng: Generator
+    paused: bool = False
 
 
 def list_voices(speech: Path, synthetic: Path | None, gathered: Path | None, rated: Ratings) -> list[Voice]:
@@ -62,43 +85,51 @@ def list_voices(speech: Path, synthetic: Path | None, gathered: Path | None, rat
 
 
 def build_ladders(
-    out: Path, pool: list[Voice], noise: Path, rooms: Path, codec: str, count: int, held_out: int, seed: int
+    out: Path, pool: list[Voice], noise: Path, rooms: Path, codec: str, counts: Counts, seed: int
 ) -> None:
-    """Write `count` training ladders, `held_out` of each fault for dev and for test, and the single clips.
+    """Write the ladders, and the single clips.
 
     Speakers, noise classes and rooms are divided between the splits, so none is heard in two.
     """
     mixed_in, neural = [_listed(noise), _listed(rooms)], NeuralCodec(codec)
     (out / "audio").mkdir(parents=True, exist_ok=True)
     rungs: list[Rung] = []
-    for ladder, (voice, name, material, rng) in enumerate(
-        tqdm(list(_plan(pool, mixed_in, neural, count, held_out, seed)), "ladders", disable=None)
-    ):
-        base = Rung("", ladder, voice.split, voice.source, name, mos=voice.mos)
-        for step, (samples, rung) in enumerate(_climb(base, _excerpt(voice, name, rng), rng, material)):
+    for ladder, job in enumerate(tqdm(list(_plan(pool, mixed_in, neural, counts, seed)), "ladders", disable=None)):
+        base = Rung("", ladder, job.voice.split, job.voice.source, job.fault, mos=job.voice.mos)
+        for step, (samples, rung) in enumerate(_climb(base, _excerpt(job), job.rng, job.material)):
             rungs.append(replace(rung, path=f"audio/{ladder:05}-{step}.flac"))
             soundfile.write(out / rungs[-1].path, 0.9 * samples / np.abs(samples).max(), RATE)
     write_ladders(out, rungs)
 
 
 def _plan(
-    pool: list[Voice], mixed_in: list[list[tuple[Path, str]]], codec: NeuralCodec, count: int, held_out: int, seed: int
-) -> Iterator[tuple[Voice, str, faults.Material, Generator]]:
-    """Each split is seeded apart, so the held-out ladders stay the same whatever there is to train on."""
-    emphasis = np.array([EMPHASIS.get(name, 1) for name in faults.TRAINED] + [0.6])
-    drawn = np.random.default_rng(seed).choice([*faults.TRAINED, "not_speech"], count, p=emphasis / emphasis.sum())
-    checked = [*faults.TRAINED, *faults.HELD_OUT] * held_out
-    for part, (split, names) in enumerate({"train": drawn.tolist(), "dev": checked, "test": checked}.items()):
-        voices = [voice for voice in pool if voice.split == split]
+    pool: list[Voice], mixed_in: list[list[tuple[Path, str]]], codec: NeuralCodec, counts: Counts, seed: int
+) -> Iterator[_Job]:
+    """Each part is seeded apart, so the held-out ladders stay the same whatever there is to train on."""
+
+    def material(split: str) -> faults.Material:
         noise, rooms = ([path for path, its in listed if its == split] for listed in mixed_in)
-        material = faults.Material([voice.path for voice in voices], noise, rooms, codec)
+        return faults.Material([voice.path for voice in pool if voice.split == split], noise, rooms, codec)
+
+    def jobs(part: int, split: str, names: list[str], sources: dict[str, float] | None) -> Iterator[_Job]:
+        voices, its_material = [voice for voice in pool if voice.split == split], material(split)
         sizes = {source: sum(v.weight for v in voices if v.source == source) for source in SOURCES}
-        shares = np.array([SOURCES[v.source] * v.weight / sizes[v.source] if split == "train" else 1 for v in voices])
+        shares = np.array([sources.get(v.source, 0) * v.weight / sizes[v.source] if sources else 1 for v in voices])
         for number, name in enumerate(names):
             rng = np.random.default_rng([seed, part, number])
-            yield voices[rng.choice(len(voices), p=shares / shares.sum())], name, material, rng
+            yield _Job(voices[rng.choice(len(voices), p=shares / shares.sum())], name, its_material, rng)
+
+    def drawn(emphasis: dict[str, float], count: int) -> list[str]:
+        weights = np.array(list(emphasis.values()))
+        return np.random.default_rng(seed).choice(list(emphasis), count, p=weights / weights.sum()).tolist()
+
+    yield from jobs(0, "train", drawn(dict.fromkeys(faults.TRAINED, 1.0) | EMPHASIS, counts.mixed), SOURCES)
+    for part, split in enumerate(("dev", "test"), 1):
+        yield from jobs(part, split, [*faults.TRAINED, *faults.HELD_OUT] * counts.held_out, None)
     for number, voice in enumerate(voice for voice in pool if voice.single):
-        yield voice, SINGLE, material, np.random.default_rng([seed, 3, number])
+        yield _Job(voice, SINGLE, faults.Material([], [], []), np.random.default_rng([seed, 3, number]))
+    for job in jobs(4, "train", drawn(PLAIN_EMPHASIS, counts.plain), PLAIN_SOURCES):
+        yield replace(job, paused=job.fault not in faults.EVENTS and job.rng.random() < 0.3)
 
 
 def _listed(folder: Path) -> list[tuple[Path, str]]:
@@ -111,14 +142,17 @@ def _listed(folder: Path) -> list[tuple[Path, str]]:
     return [(folder / cell_path(row["path"]), splits[row["group"]]) for row in rows]
 
 
-def _excerpt(voice: Voice, fault: str, rng: Generator) -> np.ndarray:
+def _excerpt(job: _Job) -> np.ndarray:
     """A stretch of one of a few lengths, so that ladders batch without padding."""
+    voice, fault, rng = job.voice, job.fault, job.rng
     x, varied = load(voice.path), voice.split == "train" and voice.source != "rated"
     if varied and fault != SINGLE and rng.random() < 0.6:
         x = soxr.resample(x, RATE * rng.uniform(0.92, 1.08), RATE)
+    if job.paused:  # as between two sentences, where a fault is heard with no speech over it
+        x = np.concatenate([x[-3 * RATE :], np.zeros(int(rng.uniform(0.2, 1.5) * RATE), x.dtype), x[: 3 * RATE]])
     lengths = SECONDS[:-1] if fault == SINGLE else SECONDS
     fitting = [int(seconds * RATE) for seconds in lengths if seconds * RATE <= len(x)] or [SECONDS[0] * RATE]
-    length = int(fitting[-1] if fault == SINGLE or rng.random() < 0.5 else rng.choice(fitting))
+    length = int(fitting[-1] if fault == SINGLE or job.paused or rng.random() < 0.5 else rng.choice(fitting))
     x = np.resize(x[rng.integers(max(1, len(x) - length)) :], length)
     # Rated corpora are often stored with a codec too mild to hear, which must not be what tells them from the rest.
     return round_trip(x, "libopus", "ogg", RATE, 50_000) if varied and rng.random() < 0.4 else x

@@ -24,15 +24,12 @@ from .calibrate import fit_scale
 from .checkpoint import FILE_NAME, Checkpoint, load_checkpoint, read_tensors, save_checkpoint, write_tensors
 from .engine import build_optimizers
 from .hints import Hints, Student
-from .ladders import order_accuracy, read_ladders
+from .ladders import order_accuracy, read_ladders, scale_accuracy
 from .lessons import Lessons
 from .model import SAMOS
 from .recipe import Recipe
 from .store import Store
 from .teachers import taught
-
-SETTLING_RATE = 0.2
-"""As a share of the peak."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,12 @@ class Evaluation:
     loss: float | None
     accuracy: float
     system_srcc: float | None
-    ladder_accuracy: float | None
+    ladder_accuracy: float | None = None
+    scale_accuracy: float | None = None
 
     @property
     def merit(self) -> float:
-        return self.accuracy + (self.ladder_accuracy or 0) / 2
+        return self.accuracy + ((self.ladder_accuracy or 0) + (self.scale_accuracy or 0)) / 2
 
 
 @dataclass
@@ -94,7 +92,8 @@ class Trainer:
                 store.add([*ratings.clips, *(Clip(self.ladder_folder / r.path) for r in rungs if r.split == split)])
             hints = Hints(load_checkpoint(data.teacher).model.to(engine.device), data.cache) if data.teacher else None
             if hints:
-                hints.store.add([*data.train.clips, *(Clip(self.ladder_folder / r.path) for r in taught(rungs))])
+                heard = taught([rung for rung in rungs if rung.split == "train"])
+                hints.store.add([*data.train.clips, *(Clip(self.ladder_folder / rung.path) for rung in heard)])
         self.lessons = Lessons(data.train, self.ladder_folder, ladders["train"], whole, recipe, hints)
         if recipe.model:
             sample = data.train.clips[:: math.ceil(len(data.train.clips) / 64)]
@@ -149,7 +148,7 @@ class Trainer:
             rng = np.random.default_rng([self.seed, epoch, place, 1])
             torch.manual_seed(int(rng.integers(2**63)))
             loss = self.lessons.loss(self.parallel, epoch, plan[place % len(plan)], rng, self.engine.device)
-            self._update(loss, done, self.recipe.epochs * steps)
+            self._update(loss, done, self.last_epoch * steps)
             total += loss.item()
         if not math.isfinite(total):
             raise ModelError("training diverged; lower encoder_rate or head_rate")
@@ -157,7 +156,7 @@ class Trainer:
 
     def _update(self, loss: torch.Tensor, done: int, steps: int) -> None:
         share = (done + 0.5) / steps
-        rate = min(share / 0.05, 0.525 + 0.475 * math.cos(math.pi * share)) if share < 1 else SETTLING_RATE
+        rate = min(share / 0.05, 0.525 + 0.475 * math.cos(math.pi * share))
         for group in (group for optimizer in self.optimizers for group in optimizer.param_groups):
             group["lr"] = group["peak"] * rate
         self.engine.backward(loss)
@@ -174,7 +173,7 @@ class Trainer:
             accuracy = pair_accuracy(scores, self.data.dev, self.dev_kind, draws=0)
             assert accuracy
             srcc, _ = system_agreement(scores, self.data.dev)
-            result = Evaluation(epoch, round(seconds, 1), loss, accuracy.value, srcc, self._ladder_accuracy())
+            result = Evaluation(epoch, round(seconds, 1), loss, accuracy.value, srcc, *self._ladder_accuracies())
             self.history.append(result)
             if self.kept is result:
                 self.best, self.progress.scale = (
@@ -188,12 +187,13 @@ class Trainer:
             shown = (f"{name} {value:.4g}" for name, value in asdict(result).items() if value is not None)
             print(", ".join(shown).replace("accuracy", "dev accuracy", 1), file=sys.stderr, flush=True)
 
-    def _ladder_accuracy(self) -> float | None:
+    def _ladder_accuracies(self) -> tuple[float | None, float | None]:
         if not self.dev_ladders:
-            return None
+            return None, None
         names = [rung.path for ladder in self.dev_ladders for rung in ladder]
         scores = dict(zip(names, self.store.scores((self.ladder_folder / n for n in names), False), strict=True))
-        return float(np.mean(list(order_accuracy(self.dev_ladders, scores).values())))
+        order = float(np.mean(list(order_accuracy(self.dev_ladders, scores).values())))
+        return order, scale_accuracy(self.dev_ladders, scores)
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:

@@ -7,16 +7,16 @@ model:
   lstm: 64
   summary: 96
   preprocessing: {trim: 0.0005, margin_seconds: 0.12}
-epochs: 12
-settling: 3
-evaluate_every: 2
+epochs: 9
+settling: 4
 batch: 20
-single_batch: 14
-ladder_batch: 6
+single_batch: 12
+ladder_batch: 7
+ladder_weight: 2.5
 twins: 6
 twin_weight: 60
 order_weight: 3
-harmed: 6
+harmed: 5
 muon: true
 encoder_rate: 4.0e-4
 head_rate: 1.0e-3

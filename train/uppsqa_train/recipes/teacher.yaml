@@ -1,4 +1,4 @@
-# The default model's teacher: large, for ratings with two copies of each clip. See docs/default-model.md.
+# The default model's teacher: large, for ratings with four copies of each clip. See docs/default-model.md.
 base: large
 model: {summary: 256}
-epochs: 4
+epochs: 2
