@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uppsqa_edge.errors import DataError
+from uppsqa_edge.errors import DataError, listing
 from uppsqa_edge.ratings import Ratings
 from uppsqa_edge.tables import cell_path, number, read_columns
 
@@ -23,9 +23,9 @@ def without_leniency(rated: Ratings, file: Path) -> Ratings:
     ]
     if not votes:
         raise DataError(f"{file} has no vote on any rated clip; its paths must be relative to it")
+    if bad := [str(rated.clips[place].path) for place, who, vote in votes if not (who and 1 <= vote <= 5)]:
+        raise DataError(f"{file} has votes without a listener, or without a rating from 1 to 5, on:{listing(bad)}")
     clip, name, rating = map(np.array, zip(*votes, strict=True))
-    if not ((rating >= 1) & (rating <= 5)).all() or "" in name:
-        raise DataError(f"every vote in {file} needs a listener, and a rating from 1 to 5")
     listener, system = np.unique(name, return_inverse=True)[1], rated.groups("system")
     expected = np.bincount(system, rated.mos) / np.bincount(system)
     leniency = np.bincount(listener, rating - expected[system[clip]]) / (np.bincount(listener) + PRIOR_VOTES)
