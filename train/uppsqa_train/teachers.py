@@ -19,7 +19,7 @@ RESYNTHESIS = ("vocoder", "codec", "neural_codec")
 IN_STEP = ("noise", "reverberation", "echo", "talker", "clipping", "modulated_noise", "glitch", "dropout", "denoiser")
 """Faults on which PESQ has a say. It needs a copy that keeps time with the original, and it forgives a filter."""
 PESQ_BEST, PESQ_REACH = 4.5, 4.3
-"""The reach is set so that, over all those faults, PESQ is about as harsh as Distill-MOS."""
+"""The reach brings PESQ near Distill-MOS: on those faults, their mean shares of quality kept are 0.68 and 0.75."""
 OUR_SHARE = {"synthetic": 0.7, "processed": 0.3}
 """Our teacher's share in an unharmed clip's target. Distill-MOS hears how clean a voice is, more than how natural."""
 LEAST_LOSS = 0.4
