@@ -49,12 +49,17 @@ def srcc(x: np.ndarray, y: np.ndarray) -> float | None:
     return float(np.corrcoef(np.array(ranks, float))[0, 1])
 
 
+def group_means(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """By group number, for at least `count` groups. An empty group's is 0."""
+    return np.bincount(groups, values, count) / np.bincount(groups, minlength=count).clip(1)
+
+
 def system_agreement(scores: np.ndarray, ratings: Ratings) -> tuple[float | None, float | None]:
     """The SRCC of the systems' means, and the share of untied system pairs ordered as listeners did."""
     if ratings.votes or not all(clip.system for clip in ratings.clips):
         return None, None
     system = ratings.groups("system")
-    ours, theirs = (np.bincount(system, values) / np.bincount(system) for values in (scores, ratings.mos))
+    ours, theirs = (group_means(system, values) for values in (scores, ratings.mos))
     labels = np.sign((theirs[:, None] - theirs).round(9))
     right = np.sign(ours[:, None] - ours) * labels > 0
     return srcc(ours, theirs), float(right.sum() / np.abs(labels).sum()) if labels.any() else None

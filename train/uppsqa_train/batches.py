@@ -11,6 +11,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from uppsqa_edge.audio import RATE, levelled
+from uppsqa_edge.metrics import group_means
 from uppsqa_edge.pooling import bounded
 from uppsqa_edge.ratings import Ratings
 
@@ -65,7 +66,7 @@ class RatedBatches:
             order = self.voted[np.argsort(lengths)].ravel()
             size -= size % 2
         elif self.recipe.matched:
-            texts = np.bincount(self.content, self.seconds) / np.bincount(self.content)
+            texts = group_means(self.content, self.seconds)
             texts *= rng.uniform(0.85, 1.15, len(texts))
             order = np.lexsort([rng.random(len(self.mos)), texts[self.content]])
         else:

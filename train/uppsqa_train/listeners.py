@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from uppsqa_edge.errors import DataError, listing
+from uppsqa_edge.metrics import group_means
 from uppsqa_edge.ratings import Ratings
 from uppsqa_edge.tables import cell_path, number, read_columns
 
@@ -27,9 +28,8 @@ def without_leniency(rated: Ratings, file: Path) -> Ratings:
         raise DataError(f"{file} has votes without a listener, or without a rating from 1 to 5, on:{listing(bad)}")
     clip, name, rating = map(np.array, zip(*votes, strict=True))
     listener, system = np.unique(name, return_inverse=True)[1], rated.groups("system")
-    expected = np.bincount(system, rated.mos) / np.bincount(system)
+    expected = group_means(system, rated.mos)
     leniency = np.bincount(listener, rating - expected[system[clip]]) / (np.bincount(listener) + PRIOR_VOTES)
-    count = len(rated.clips)
-    luck = np.bincount(clip, leniency[listener], count) / np.bincount(clip, minlength=count).clip(1)
+    luck = group_means(clip, leniency[listener], len(rated.clips))
     fair = (rated.mos - luck).clip(1, 5).round(4).tolist()
     return replace(rated, clips=[replace(each, mos=mos) for each, mos in zip(rated.clips, fair, strict=True)])

@@ -29,8 +29,7 @@ Scores = dict[str, float]
 
 def taught(rungs: list[Rung]) -> list[Rung]:
     """The rungs that our own teacher hears."""
-    seen = (rung for rung in rungs if rung.split != "test")
-    return [r for r in seen if r.fault in (*RESYNTHESIS, SINGLE) or (r.source == "synthetic" and not r.severity)]
+    return [r for r in rungs if r.fault in (*RESYNTHESIS, SINGLE) or (r.source == "synthetic" and not r.severity)]
 
 
 def label_ladders(folder: Path, teacher: Path, cache: Path, precision: str | None) -> None:
